@@ -1,0 +1,1 @@
+"""The neutral model of a conversation, and pure functions that read it."""

@@ -1,0 +1,89 @@
+"""Messages and their parts, the same for every wire format."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, Self
+
+from msgspec import Struct, structs
+
+Json = dict[str, Any]
+Role = Literal["system", "developer", "user", "assistant", "tool"]
+
+
+class _Decoded(Struct, frozen=True, kw_only=True):
+    # What the client sent, so that an encoder of that format can keep unknown fields.
+    source: Json | None = None
+
+
+class Text(_Decoded, frozen=True):
+    text: str
+
+
+class Media(_Decoded, frozen=True):
+    """Anything that is not text. Inline content is a `data:` URL."""
+
+    kind: Literal["image", "audio", "file", "other"]
+    url: str | None = None
+    file_id: str | None = None
+    name: str | None = None
+
+
+class Reasoning(_Decoded, frozen=True):
+    text: str
+
+
+class Refusal(_Decoded, frozen=True):
+    text: str
+
+
+class ToolCall(_Decoded, frozen=True):
+    id: str
+    name: str
+    arguments: str
+
+
+class ToolResult(_Decoded, frozen=True):
+    call_id: str
+    content: tuple[Text | Media, ...]
+    is_error: bool | None = None
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content, "\n")
+
+
+Part = Text | Media | Reasoning | Refusal | ToolCall | ToolResult
+
+
+class Message(_Decoded, frozen=True):
+    """Tool results stand alone, in messages whose role is `tool`."""
+
+    role: Role
+    parts: tuple[Part, ...]
+    edited: bool = False
+
+    @property
+    def text(self) -> str:
+        return text_of(self.parts)
+
+    @property
+    def is_instruction(self) -> bool:
+        return self.role in ("system", "developer")
+
+    def with_parts(self, parts: Iterable[Part]) -> Self:
+        return structs.replace(self, parts=tuple(parts), edited=True)
+
+
+def say(role: Role, text: str) -> Message:
+    return Message(role, (Text(text),))
+
+
+def text_of(parts: Iterable[Part], separator: str = "\n\n") -> str:
+    return separator.join([part.text for part in parts if isinstance(part, Text)])
+
+
+def media_in(parts: Iterable[Part]) -> Iterator[Media]:
+    for part in parts:
+        if isinstance(part, Media):
+            yield part
+        elif isinstance(part, ToolResult):
+            yield from media_in(part.content)

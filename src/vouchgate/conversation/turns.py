@@ -1,0 +1,112 @@
+"""Split a history into user turns, and a turn into tool steps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec import Struct
+
+from vouchgate.conversation.injected import written_by_person
+from vouchgate.conversation.messages import Media, Message, Text, ToolCall, ToolResult
+
+
+class Action(Struct, frozen=True):
+    """A tool call with its result, if the client sent one."""
+
+    call: ToolCall
+    result: ToolResult | None
+
+
+class Step(Struct, frozen=True):
+    """One assistant reply that called tools."""
+
+    narration: str
+    actions: tuple[Action, ...]
+
+    @property
+    def results(self) -> list[ToolResult]:
+        return [action.result for action in self.actions if action.result]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`messages[start:end]`: a task, and all that follows it until the next one.
+
+    What stands before the first task is a turn with an empty task, and a `start` of -1.
+    """
+
+    messages: Sequence[Message]
+    start: int
+    end: int
+    task: str
+    previous: "Turn | None"
+
+    @property
+    def after_task(self) -> Sequence[Message]:
+        return self.messages[self.start + 1 : self.end]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return steps_in(self.after_task)
+
+    def earlier(self) -> Iterator["Turn"]:
+        """The turns before this one, newest first."""
+        turn = self.previous
+        while turn:
+            yield turn
+            turn = turn.previous
+
+
+def current_turn(messages: Sequence[Message]) -> Turn:
+    turn, start, task = None, -1, ""
+    for index, message in enumerate(messages):
+        if message.role != "user":
+            continue
+        blocks = [written_by_person(part.text) for part in message.parts if isinstance(part, Text)]
+        # Clients put a tool's screenshot into a user message right after the tool's result.
+        after_result = index > 0 and messages[index - 1].role == "tool"
+        shows_media = not after_result and any(isinstance(part, Media) for part in message.parts)
+        if any(blocks) or shows_media:
+            turn = Turn(messages, start, index, task, turn)
+            start, task = index, "\n\n".join(filter(None, blocks))
+    return Turn(messages, start, len(messages), task, turn)
+
+
+def steps_in(messages: Sequence[Message]) -> list[Step]:
+    """Pair calls with results by id. Some servers reuse ids, so the newest open call wins."""
+    replies: list[tuple[list[str], list[Action]]] = []
+    awaited: dict[str, list[tuple[list[Action], int]]] = {}
+    role = None
+    for message in messages:
+        if message.role == "assistant" and role != "assistant":
+            replies.append(([], []))
+        role = message.role
+        for part in message.parts:
+            if isinstance(part, ToolResult):
+                _place_result(part, awaited, replies)
+            elif role == "assistant" and isinstance(part, Text):
+                replies[-1][0].append(part.text)
+            elif role == "assistant" and isinstance(part, ToolCall):
+                actions = replies[-1][1]
+                if part.id not in awaited or awaited[part.id][0][0] is not actions:
+                    awaited[part.id] = []
+                awaited[part.id].append((actions, len(actions)))
+                actions.append(Action(part, None))
+    return [Step("\n".join(texts), tuple(actions)) for texts, actions in replies if actions]
+
+
+def _place_result(
+    result: ToolResult,
+    awaited: dict[str, list[tuple[list[Action], int]]],
+    replies: list[tuple[list[str], list[Action]]],
+) -> None:
+    if places := awaited.get(result.call_id):
+        actions, position = places.pop(0)
+        actions[position] = Action(actions[position].call, result)
+        if not places:
+            del awaited[result.call_id]
+        return
+    # A result without a call still counts: it may be a failure.
+    if not replies:
+        replies.append(([], []))
+    replies[-1][1].append(Action(ToolCall(result.call_id, "unknown", ""), result))

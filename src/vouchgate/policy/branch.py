@@ -1,0 +1,51 @@
+"""Which row of the policy judges a final answer."""
+
+import re
+from enum import StrEnum
+
+
+class Branch(StrEnum):
+    ANSWER = "answer"
+    CHAT = "chat"
+    CODING = "coding"
+    AGENTIC = "agentic"
+    DEFAULT = "default"
+    UNKNOWN = "unknown"
+
+
+_LABELS = (Branch.ANSWER, Branch.CHAT, Branch.CODING, Branch.AGENTIC)
+
+_CODE = re.compile(
+    r"```|^[ \t]*+(?:"
+    r"~~~"
+    r"|diff --git |@@ -\d+(?:,\d+)? \+\d|--- \S.*\n\+\+\+ \S|\*\*\* Begin Patch"
+    r"|(?:[\w.-]++@[\w.-]++:[^\s$#]*+[$#]|\$) (?:\.{0,2}/|[a-z][\w.-]++(?! ?[=^+$]))[^$\n]*$|>>> \S"
+    r"|Traceback \(most recent call last\)|File \".*\", line \d|at [\w$.<>]++ ?\(\S+:\d+"
+    r"|(?:=++ |Tests?:\s++|test result: \w+\. )\d+ (?:passed|failed)|Ran \d+ tests? in "
+    r"|\d+ (?:passed|failed)(?:, \d+ [a-z]+| in \d|\.?$)"
+    r")",
+    re.MULTILINE,
+)
+
+
+def parse_label(text: str) -> Branch | None:
+    """The judge's label. `abstain`, or anything but a bare label, is none."""
+    word = text.strip().lower()
+    return Branch(word) if word in _LABELS else None
+
+
+def holds_code(text: str) -> bool:
+    return _CODE.search(text) is not None
+
+
+def choose_branch(task: str, attempt: str, label: Branch | None, *, has_steps: bool) -> Branch:
+    """`label` is `UNKNOWN` where the labelling call failed, and None where it gave no label."""
+    if not task.strip() or not attempt.strip() or label is Branch.UNKNOWN:
+        return Branch.UNKNOWN
+    if has_steps:
+        return Branch.CHAT if label in (Branch.ANSWER, Branch.CHAT) else Branch.AGENTIC
+    if label is Branch.ANSWER:
+        return label
+    if holds_code(attempt):
+        return Branch.CODING
+    return label or Branch.DEFAULT

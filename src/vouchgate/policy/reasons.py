@@ -1,0 +1,33 @@
+"""Why a request went where it did. Users' scripts depend on these values."""
+
+from enum import StrEnum
+
+
+class Tier(StrEnum):
+    LOCAL = "local"
+    CAPABLE = "capable"
+
+
+class Reason(StrEnum):
+    # Served locally
+    VERIFIED = "verified"
+    TOOL_CALL = "tool_call"
+    # No attempt was made
+    PASSTHROUGH = "passthrough"
+    MODE_OFF = "mode_off"
+    KILL_SWITCH = "kill_switch"
+    SHADOW = "shadow"
+    UNSUPPORTED_CONTENT = "unsupported_content"
+    BREAKER_OPEN = "breaker_open"
+    # The attempt failed
+    CONTEXT_OVERFLOW = "context_overflow"
+    LOCAL_TIMED_OUT = "local_timed_out"
+    LOCAL_UNAVAILABLE = "local_unavailable"
+    # The attempt was rejected
+    TOOL_ERRORS = "tool_errors"
+    CODING = "coding"
+    UNVERIFIED = "unverified"
+
+    @property
+    def tier(self) -> Tier:
+        return Tier.LOCAL if self in (Reason.VERIFIED, Reason.TOOL_CALL) else Tier.CAPABLE

@@ -1,0 +1,130 @@
+"""The record that a verifier reads: redacted, then fenced and clipped."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from vouchgate.conversation.clipping import clip, fair_shares
+from vouchgate.conversation.failures import failed
+from vouchgate.conversation.messages import Message, ToolCall, ToolResult, text_of
+from vouchgate.conversation.redaction import redact
+from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.conversation.request import Request
+from vouchgate.conversation.turns import Step, Turn
+from vouchgate.policy.attempts import answer_text
+
+LONGEST_RECORD = 16_000
+_LONGEST_LABEL_RECORD = 3_000
+_LONGEST_ENTRY = 1_500
+_TAG_ROOM = 200
+_CUT_NOTICE = "The attempt was cut off by the client's token limit."
+
+# Whatever could be a tag of the record, or a chat template's mark for a role.
+_TAG_LIKE = re.compile(r"<(?=[A-Za-z|\uff5c]|\s{0,20}/)")
+_ROLE_MARK = re.compile(r"\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]+|AVAILABLE_TOOLS)\])")
+
+
+def record_budget(window: int | None) -> int:
+    """Characters of record that leave a judge with this window room to deliberate."""
+    return max(1_000, min(LONGEST_RECORD, window * 2)) if window else LONGEST_RECORD
+
+
+def answer_record(request: Request, turn: Turn, attempt: Reply, budget: int) -> str:
+    task, answer = _quoted(turn.task), _quoted(answer_text(attempt))
+    instructions = _instructions(request)
+    budget -= _TAG_ROOM
+    # The context gives way first, but keeps a little: a task may make no sense without it.
+    has_context = instructions or turn.start > 0
+    core = budget - budget // 8 if has_context else budget
+    wants = [len(task), len(answer), core if turn.steps else 0]
+    task_room, answer_room, step_room = fair_shares(core, wants)
+    steps = _newest(_step_entries(turn.steps, step_room), step_room)
+    context_room = budget - task_room - answer_room - len(steps)
+    earlier = _newest(
+        _message_entries(turn, context_room),
+        context_room - min(len(instructions), context_room // 2),
+    )
+    record = _fence(
+        instructions=clip(instructions, context_room - len(earlier)),
+        earlier=earlier,
+        task=clip(task, task_room),
+        steps=steps,
+        attempt=clip(answer, answer_room),
+    )
+    return f"{record}\n{_CUT_NOTICE}" if attempt.stop is Stop.LENGTH else record
+
+
+def label_record(turn: Turn, budget: int) -> str:
+    """The task, after the previous exchange: "yes, do that" is whatever was proposed."""
+    budget = min(budget, _LONGEST_LABEL_RECORD) - _TAG_ROOM
+    exchange = []
+    if before := turn.previous:
+        said = [m.text for m in before.after_task if m.role == "assistant" and m.text]
+        exchange = [
+            _entry(role, text, budget // 5)
+            for role, text in (("user", before.task), ("assistant", said[-1] if said else ""))
+            if text
+        ]
+    earlier = "\n".join(exchange)
+    return _fence(earlier=earlier, task=clip(_quoted(turn.task), budget - len(earlier)))
+
+
+def _quoted(text: str) -> str:
+    return _ROLE_MARK.sub("&#91;", _TAG_LIKE.sub("&lt;", redact(text)))
+
+
+def _entry(tag: str, text: str, limit: int) -> str:
+    return f"<{tag}>{clip(_quoted(text), limit)}</{tag}>"
+
+
+def _fence(**sections: str) -> str:
+    body = "".join(f"<{tag}>\n{text}\n</{tag}>\n" for tag, text in sections.items() if text)
+    return f"<record>\n{body}</record>"
+
+
+def _instructions(request: Request) -> str:
+    given = [message.text for message in request.messages if message.is_instruction]
+    return _quoted("\n".join(filter(None, [text_of(request.system), *given])))
+
+
+def _newest(entries_newest_first: Iterable[str], budget: int) -> str:
+    omission = "[earlier entries omitted]"
+    budget -= len(omission)
+    kept: list[str] = []
+    for entry in entries_newest_first:
+        budget -= len(entry) + 1
+        if budget < 0:
+            kept.append(omission)
+            break
+        kept.append(entry)
+    return "\n".join(reversed(kept))
+
+
+def _step_entries(steps: list[Step], budget: int) -> Iterator[str]:
+    actions = [action for step in steps for action in step.actions]
+    # A lone result may fill the record; a long run shows less of each.
+    limit = max(min(_LONGEST_ENTRY, budget // 3), budget * 2 // 3 // max(1, len(actions)) - 60)
+    for action in reversed(actions):
+        call = _entry("call", f"{action.call.name} {action.call.arguments}", limit // 3)
+        if action.result is None:
+            yield call
+        else:
+            tag = "failed_result" if failed(action.result) else "result"
+            yield f"{call}\n{_entry(tag, action.result.text, limit)}"
+
+
+def _message_entries(turn: Turn, budget: int) -> Iterator[str]:
+    earlier = [m for m in turn.messages[: max(turn.start, 0)] if not m.is_instruction]
+    limit = max(min(_LONGEST_ENTRY, budget // 3), budget // 2 // max(1, len(earlier)) - 60)
+    for message in reversed(earlier):
+        if text := _shown(message):
+            yield _entry(message.role, text, limit)
+
+
+def _shown(message: Message) -> str:
+    lines = [message.text]
+    for part in message.parts:
+        if isinstance(part, ToolCall):
+            lines.append(f"{part.name} {part.arguments}")
+        elif isinstance(part, ToolResult):
+            lines.append(part.text)
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,133 @@
+"""The policy table. `decide` and `next_check` both read `rule_for`, so they cannot disagree."""
+
+from collections.abc import Collection
+from enum import StrEnum
+from typing import Annotated, assert_never
+
+from msgspec import Meta, Struct
+
+from vouchgate.policy.branch import Branch
+from vouchgate.policy.reasons import Reason
+from vouchgate.policy.run import Run
+
+Share = Annotated[float, Meta(ge=0, le=1, description="a number from 0 to 1")]
+
+LONGEST_SHORT_RUN = 100
+
+
+class Check(StrEnum):
+    """A question for a verifier. Each value is also a field of `Signals`."""
+
+    READOUT = "readout"
+    DELIBERATION = "deliberation"
+    EVIDENCE = "evidence"
+    ANSWER = "answer"
+
+    @property
+    def needs_cloud_judge(self) -> bool:
+        return self in (Check.EVIDENCE, Check.ANSWER)
+
+
+class Signals(Struct, frozen=True, kw_only=True):
+    """What the verifiers said. None is no evidence."""
+
+    readout: float | None = None
+    deliberation: bool | None = None
+    evidence: bool | None = None
+    answer: bool | None = None
+
+
+class Thresholds(Struct, frozen=True, kw_only=True):
+    answer: Share = 0.7
+    default: Share = 0.7
+    chat: Share = 0.3
+    agentic: Share = 0.2
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    thresholds: Thresholds = Thresholds()
+    confirmed_recovery_min_clean_tail: int | None = None
+
+
+class Rule(Struct, frozen=True):
+    """An attempt is served when every check of any one way passes."""
+
+    ways: tuple[tuple[Check, ...], ...] = ()
+    threshold: float | None = None
+    otherwise: Reason = Reason.UNVERIFIED
+
+    def passes(self, check: Check, signals: Signals) -> bool:
+        signal = getattr(signals, check)
+        if check is not Check.READOUT:
+            return signal is True
+        is_score = isinstance(signal, int | float) and not isinstance(signal, bool)
+        return is_score and self.threshold is not None and self.threshold <= signal <= 1
+
+    def accepts(self, signals: Signals) -> bool:
+        return any(all(self.passes(check, signals) for check in way) for way in self.ways)
+
+
+R, D, CE, CA = Check.READOUT, Check.DELIBERATION, Check.EVIDENCE, Check.ANSWER
+_RULED_OUT = Rule(otherwise=Reason.TOOL_ERRORS)
+_NO_RUN = Run()
+_METHOD = Policy()
+
+
+def rule_for(branch: Branch, run: Run, policy: Policy) -> Rule:
+    thresholds = policy.thresholds
+    match branch:
+        case Branch.ANSWER:
+            return Rule(((R,), (CA,), (CE,)), thresholds.answer)
+        case Branch.DEFAULT:
+            return Rule(((R,), (D,)), thresholds.default)
+        case Branch.CHAT if any(run.failures):
+            return _RULED_OUT
+        case Branch.CHAT:
+            return Rule(((R,), (D,), (CE, CA)), thresholds.chat)
+        case Branch.AGENTIC:
+            return _agentic_rule(run, policy)
+        case Branch.CODING:
+            return Rule(otherwise=Reason.CODING)
+        case Branch.UNKNOWN:
+            return Rule()
+        case _:
+            assert_never(branch)
+
+
+def _agentic_rule(run: Run, policy: Policy) -> Rule:
+    failures = run.failures
+    if not failures:
+        # No work was shown, so the low agentic threshold has not been earned.
+        if run.earlier and _agentic_rule(run.earlier, policy) is _RULED_OUT:
+            return _RULED_OUT
+        return rule_for(Branch.DEFAULT, run, policy)
+    if not run.ends_clean:
+        return _RULED_OUT
+    if not any(failures) or len(failures) <= LONGEST_SHORT_RUN:
+        return Rule(((R,), (D,)), policy.thresholds.agentic)
+    tail = policy.confirmed_recovery_min_clean_tail
+    if tail is None or any(failures[-max(tail, 1) :]):
+        return _RULED_OUT
+    return Rule(((R, CE), (D, CE)), policy.thresholds.agentic)
+
+
+def decide(
+    branch: Branch | str, signals: Signals, run: Run = _NO_RUN, policy: Policy = _METHOD
+) -> Reason:
+    """`Reason.VERIFIED` if the attempt may be served, else why it may not."""
+    rule = rule_for(Branch(branch), run, policy)
+    return Reason.VERIFIED if rule.accepts(signals) else rule.otherwise
+
+
+def next_check(rule: Rule, signals: Signals, spent: Collection[Check]) -> Check | None:
+    """The next check that could change the outcome, or None once it is settled.
+
+    `spent` are the checks that have been asked, or cannot be.
+    """
+    if rule.accepts(signals):
+        return None
+    for way in rule.ways:
+        missing = [check for check in way if not rule.passes(check, signals)]
+        if not any(check in spent for check in missing):
+            return missing[0]
+    return None

@@ -1,0 +1,18 @@
+"""The text that the gateway itself sends to models."""
+
+from importlib.resources import files
+
+
+def _read(name: str) -> str:
+    return files(__name__).joinpath(f"{name}.txt").read_text("utf-8").strip()
+
+
+# One system prompt, and the question after the record: a server then reuses its prefix cache
+# from one check to the next, and a small judge answers the question rather than the record.
+REVIEWER = _read("reviewer")
+READOUT = _read("readout")
+DELIBERATION = _read("deliberation")
+EVIDENCE = _read("evidence")
+ANSWER = _read("answer")
+LABELLER = _read("labeller")
+TYPING = _read("typing")

@@ -1,0 +1,215 @@
+"""A Chat reply, whole or streamed, into the neutral model."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from vouchgate.conversation.messages import Json, Reasoning, Refusal, Text
+from vouchgate.conversation.reply import (
+    CallDelta,
+    CallStart,
+    Delta,
+    Event,
+    Finish,
+    Reply,
+    Stop,
+    TokenLogprob,
+    Usage,
+    assemble,
+)
+from vouchgate.errors import BackendError, Fault
+from vouchgate.wire import sse
+from vouchgate.wire.chat.read_request import Call, Function
+from vouchgate.wire.documents import dump, load_reply, salvage
+from vouchgate.wire.faults import read_error
+
+DONE = b"[DONE]"
+_STOPS = {
+    "stop": Stop.END,
+    "tool_calls": Stop.TOOL_CALLS,
+    "function_call": Stop.TOOL_CALLS,
+    "length": Stop.LENGTH,
+    "content_filter": Stop.REFUSAL,
+}
+
+
+class _Fragment(Struct):
+    name: str | None = None
+    arguments: str | Json | None = None
+    input: str | None = None
+
+
+class _CallFragment(Struct):
+    index: int | None = None
+    id: str | None = None
+    function: _Fragment | None = None
+    custom: _Fragment | None = None
+
+
+class _Said(Struct):
+    content: str | None = None
+    refusal: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+
+
+class _Message(_Said):
+    tool_calls: list[Call] | None = None
+    function_call: Function | None = None
+
+
+class _Delta(_Said):
+    tool_calls: list[_CallFragment] | None = None
+    function_call: _Fragment | None = None
+
+
+class _Choice(Struct):
+    index: int | None = None
+    message: _Message | None = None
+    delta: _Delta | None = None
+    finish_reason: str | None = None
+    logprobs: Any = None
+
+
+class Completion(Struct):
+    """A whole reply, or one chunk of a stream."""
+
+    choices: list[_Choice] | None = None
+    usage: Any = None
+    error: Any = None
+    object: str | None = None
+
+
+class _PromptDetails(Struct):
+    cached_tokens: int | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int
+    completion_tokens: int | None = None
+    prompt_tokens_details: _PromptDetails | None = None
+
+
+class _Logprobs(Struct):
+    content: tuple[TokenLogprob, ...] | None = None
+
+
+def decode_reply(body: bytes) -> Reply:
+    completion = _completion(body)
+    choice = _only_choice(completion)
+    if choice is None or choice.message is None:
+        raise BackendError(Fault.MALFORMED, "The reply has no message.")
+    events = _deltas(choice.message, choice)
+    calls = list(choice.message.tool_calls or ())
+    if choice.message.function_call:
+        calls.append(Call(choice.message.function_call.name, choice.message.function_call))
+    for position, call in enumerate(call.neutral() for call in calls):
+        events += (CallStart(call.id, call.name), CallDelta(position, call.arguments))
+    return assemble([*events, Finish(_stop(choice), _usage(completion))])
+
+
+def first_text(body: bytes) -> str:
+    """The text of a reply that may have several choices."""
+    message = (_completion(body).choices or [_Choice()])[0].message or _Message()
+    return message.content or message.refusal or ""
+
+
+class _StreamDecoder:
+    def __init__(self) -> None:
+        self._stop: Stop | None = None
+        self._usage: Usage | None = None
+        self._ids: list[str | None] = []
+        self._position_by_index: dict[int | None, int] = {}
+
+    def feed(self, frame: sse.Frame) -> list[Event]:
+        if frame.data == DONE:
+            return [Finish(self._stop, self._usage)]
+        chunk = _completion(frame.data)
+        self._usage = _usage(chunk) or self._usage
+        choice = _only_choice(chunk)
+        if choice is None:
+            return []
+        self._stop = _stop(choice) or self._stop
+        if choice.delta is None:
+            return []
+        events = _deltas(choice.delta, choice)
+        for fragment in choice.delta.tool_calls or ():
+            events += self._call_events(fragment)
+        if choice.delta.function_call:
+            events += self._call_events(_CallFragment(function=choice.delta.function_call))
+        return events
+
+    def _call_events(self, fragment: _CallFragment) -> list[Event]:
+        function = fragment.function or fragment.custom or _Fragment()
+        events: list[Event] = []
+        position = self._position_by_index.get(fragment.index)
+        # Some servers put every call at index 0, or at none: there a new id starts a new call.
+        if position is None or (fragment.id and fragment.id != self._ids[position]):
+            if fragment.id and fragment.id in self._ids and not function.name:
+                position = self._ids.index(fragment.id)
+            else:
+                position = len(self._ids)
+                self._ids.append(fragment.id)
+                events.append(CallStart(fragment.id or "", function.name or ""))
+            self._position_by_index[fragment.index] = self._position_by_index[None] = position
+        if piece := function.arguments or function.input:
+            text = piece if isinstance(piece, str) else dump(piece).decode()
+            events.append(CallDelta(position, text))
+        return events
+
+
+def stream_decoder() -> _StreamDecoder:
+    return _StreamDecoder()
+
+
+def ends_stream(block: bytes) -> bool:
+    if DONE not in block and b'"error"' not in block:
+        return False
+    return any(frame.data == DONE or _is_error(frame.data) for frame in sse.frames(block))
+
+
+def _is_error(data: bytes) -> bool:
+    try:
+        return b'"error"' in data and bool(load_reply(data, Json).get("error"))
+    except BackendError:
+        return False
+
+
+def _completion(data: bytes) -> Completion:
+    completion = load_reply(data, Completion)
+    if completion.error or completion.object == "error":
+        raise read_error(data)
+    return completion
+
+
+def _only_choice(completion: Completion) -> _Choice | None:
+    if not completion.choices:
+        return None
+    if len(completion.choices) > 1 or completion.choices[0].index:
+        raise BackendError(Fault.MALFORMED, "The reply has more than one choice.")
+    return completion.choices[0]
+
+
+def _deltas(said: _Said, choice: _Choice) -> list[Event]:
+    logprobs = (salvage(choice.logprobs, _Logprobs) or _Logprobs()).content or ()
+    events: list[Event] = []
+    if reasoning := said.reasoning_content or said.reasoning:
+        events.append(Delta(Reasoning, reasoning))
+    # Without text, logprobs beside reasoning describe a reasoning token.
+    if said.content or (logprobs and not reasoning):
+        events.append(Delta(Text, said.content or "", logprobs))
+    if said.refusal:
+        events.append(Delta(Refusal, said.refusal))
+    return events
+
+
+def _stop(choice: _Choice) -> Stop | None:
+    return _STOPS.get(choice.finish_reason, Stop.UNKNOWN) if choice.finish_reason else None
+
+
+def _usage(completion: Completion) -> Usage | None:
+    usage = salvage(completion.usage, _Usage)
+    if usage is None:
+        return None
+    details = usage.prompt_tokens_details or _PromptDetails()
+    return Usage(usage.prompt_tokens, usage.completion_tokens or 0, details.cached_tokens or 0)

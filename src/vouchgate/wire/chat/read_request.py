@@ -1,0 +1,186 @@
+"""A Chat request into the neutral model."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, structs
+
+from vouchgate.conversation.messages import (
+    Json,
+    Media,
+    Message,
+    Part,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from vouchgate.conversation.request import Origin, Request, Tool, ToolChoice
+from vouchgate.errors import RequestError
+from vouchgate.wire.documents import Fields, dump, optional, required, shaped
+
+NAME = "openai_chat"
+
+
+class Function(Struct):
+    name: str
+    arguments: str | Json | None = None
+
+    @property
+    def arguments_text(self) -> str:
+        """Some servers and clients put an object where the JSON text belongs."""
+        if isinstance(self.arguments, dict):
+            return dump(self.arguments).decode()
+        return self.arguments or ""
+
+
+class _CustomCall(Struct):
+    name: str
+    input: str = ""
+
+
+class Call(Struct):
+    id: str | None = None
+    function: Function | None = None
+    custom: _CustomCall | None = None
+
+    def neutral(self) -> ToolCall:
+        if self.custom:
+            return ToolCall(self.id or "", self.custom.name, self.custom.input)
+        function = self.function or Function("")
+        return ToolCall(self.id or "", function.name, function.arguments_text)
+
+
+class _Message(Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[Json] | None = None
+    refusal: str | None = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+    audio: Json | None = None
+    tool_calls: list[Call] | None = None
+    function_call: Function | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+    is_error: bool | None = None
+
+
+class _Definition(Struct):
+    name: str
+    description: str | None = None
+    parameters: Json | None = None
+
+
+class _Tool(Struct):
+    type: str = "function"
+    function: _Definition | None = None
+    custom: _Definition | None = None
+
+
+class _StreamOptions(Struct):
+    include_usage: bool | None = None
+
+
+def decode_request(fields: Fields) -> Request:
+    sources = required(fields, "messages", list[Json])
+    if not sources:
+        raise RequestError("`messages` is empty. Send at least one message.")
+    typed = shaped(sources, list[_Message], "messages")
+    stream_options = optional(fields, "stream_options", _StreamOptions) or _StreamOptions()
+    limit = optional(fields, "max_completion_tokens", int) or optional(fields, "max_tokens", int)
+    request = Request(
+        messages=tuple(
+            _message(message, source, f"messages[{index}]")
+            for index, (message, source) in enumerate(zip(typed, sources, strict=True))
+        ),
+        tools=_tools(fields),
+        tool_choice=_tool_choice(fields),
+        stream=bool(optional(fields, "stream", bool)),
+        stream_usage=bool(stream_options.include_usage),
+        # llama.cpp's clients send -1 for no limit.
+        max_tokens=limit if limit and limit > 0 else None,
+        choices=optional(fields, "n", int) or 1,
+        wants_audio="audio" in (optional(fields, "modalities", list[str]) or ()),
+    )
+    return structs.replace(request, origin=Origin(NAME, fields, request))
+
+
+def _message(message: _Message, source: Json, where: str) -> Message:
+    content = _content(message.content, where)
+    if message.role == "tool" or message.role == "function":
+        call_id = message.tool_call_id if message.role == "tool" else message.name
+        if call_id is None:
+            raise RequestError(f"Invalid `{where}`: a tool result needs its `tool_call_id`.")
+        shown = tuple(part for part in content if not isinstance(part, Refusal))
+        return Message("tool", (ToolResult(call_id, shown, message.is_error),), source=source)
+    parts: list[Part] = list(content)
+    if isinstance(reasoning := message.reasoning_content or message.reasoning, str):
+        parts.insert(0, Reasoning(reasoning))
+    if message.refusal:
+        parts.append(Refusal(message.refusal))
+    if message.audio:
+        parts.append(Media("audio"))
+    if message.tool_calls:
+        parts += [call.neutral() for call in message.tool_calls]
+    if message.function_call:
+        parts.append(Call(message.function_call.name, message.function_call).neutral())
+    return Message(message.role, tuple(parts), source=source)
+
+
+def _content(content: str | list[Json] | None, where: str) -> list[Text | Media | Refusal]:
+    if isinstance(content, str):
+        return [Text(content)] if content else []
+    return [_part(part, f"{where}.content[{index}]") for index, part in enumerate(content or ())]
+
+
+class _Attachment(Struct):
+    url: str | None = None
+    data: str | None = None
+    format: str | None = None
+    file_data: str | None = None
+    file_id: str | None = None
+    filename: str | None = None
+
+
+def _part(part: Json, where: str) -> Text | Media | Refusal:
+    kind = shaped(part.get("type"), str, f"{where}.type")
+    value, where = part.get(kind), f"{where}.{kind}"
+    match kind:
+        case "text":
+            return Text(shaped(value, str, where), source=part)
+        case "refusal":
+            return Refusal(shaped(value, str, where), source=part)
+        case "image_url":
+            url = value if isinstance(value, str) else shaped(value, _Attachment, where).url
+            return Media("image", url, source=part)
+        case "input_audio":
+            audio = shaped(value, _Attachment, where)
+            return Media("audio", f"data:audio/{audio.format};base64,{audio.data}", source=part)
+        case "file":
+            file = shaped(value, _Attachment, where)
+            return Media("file", file.file_data, file.file_id, file.filename, source=part)
+    return Media("other", name=kind, source=part)
+
+
+def _tools(fields: Fields) -> tuple[Tool, ...]:
+    definitions = [
+        tool.function or tool.custom or _Definition(tool.type)
+        for tool in optional(fields, "tools", list[_Tool]) or ()
+    ]
+    definitions += optional(fields, "functions", list[_Definition]) or ()
+    return tuple(Tool(tool.name, tool.description or "", tool.parameters) for tool in definitions)
+
+
+def _tool_choice(fields: Fields) -> ToolChoice:
+    choice: Any = optional(fields, "tool_choice", object) or "auto"
+    if choice in ("auto", "none", "required"):
+        return ToolChoice(choice)
+    if not isinstance(choice, dict):
+        raise RequestError('`tool_choice` must be "auto", "none", "required" or an object.')
+    if allowed := choice.get("allowed_tools"):
+        mode = shaped(allowed, Json, "tool_choice.allowed_tools").get("mode")
+        return ToolChoice("required" if mode == "required" else "auto")
+    named = shaped(choice, _Tool, "tool_choice")
+    if definition := named.function or named.custom:
+        return ToolChoice("required", definition.name)
+    raise RequestError("`tool_choice` names no tool.")

@@ -1,0 +1,97 @@
+"""JSON documents whose fields stay the client's own bytes until something needs them."""
+
+import codecs
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from vouchgate.errors import BackendError, Fault, RequestError
+
+T = TypeVar("T")
+
+# A value is `msgspec.Raw` while it is untouched.
+Fields = dict[str, Any]
+
+_SURROGATES = re.compile(
+    rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
+)
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+dump = msgspec.json.encode
+
+
+class Envelope(Struct, frozen=True):
+    """A request that has been read only as far as routing needs."""
+
+    fields: Fields
+    model: str
+    stream: bool
+
+
+def load(data: bytes | Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except msgspec.DecodeError:
+        # JavaScript clients clip strings in the middle of an emoji.
+        whole = _SURROGATES.sub(lambda found: rb"\ufffd" if found[1] else found[0], bytes(data))
+        return msgspec.json.decode(whole, type=shape)
+
+
+def read_object(body: bytes) -> Fields:
+    try:
+        return load(body.removeprefix(codecs.BOM_UTF8), dict[str, Raw])
+    except _UNREADABLE as error:
+        raise RequestError(f"The request body must be a JSON object: {error}.") from None
+
+
+def open_envelope(body: bytes) -> Envelope:
+    fields = read_object(body)
+    return Envelope(fields, required(fields, "model", str), bool(optional(fields, "stream", bool)))
+
+
+def required(fields: Fields, name: str, shape: type[T]) -> T:
+    value = optional(fields, name, shape)
+    if value is None:
+        raise RequestError(f"The request has no `{name}`.")
+    return value
+
+
+def optional(fields: Fields, name: str, shape: type[T]) -> T | None:
+    raw = fields.get(name)
+    if raw is None:
+        return None
+    try:
+        value = msgspec.json.decode(raw)
+    except _UNREADABLE as error:
+        raise RequestError(f"Invalid `{name}`: {error}.") from None
+    return None if value is None else shaped(value, shape, name)
+
+
+def shaped(value: object, shape: type[T], where: str) -> T:
+    """Check one piece of a request, naming its place if it is wrong."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        raise RequestError(f"Invalid `{where}{path.rstrip('`')}`: {problem}.") from None
+
+
+def load_reply(data: bytes, shape: type[T]) -> T:
+    try:
+        return load(data, shape)
+    except _UNREADABLE as error:
+        raise BackendError(Fault.MALFORMED, f"The reply is unreadable: {error}.") from None
+
+
+def salvage(value: object, shape: type[T]) -> T | None:
+    """An optional piece of a reply. If it is odd, it is as good as absent."""
+    try:
+        return None if value is None else msgspec.convert(value, shape)
+    except msgspec.ValidationError:
+        return None
+
+
+def without_none(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,67 @@
+"""Classify a provider's error, whatever its shape."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from vouchgate.conversation.clipping import clip
+from vouchgate.errors import BackendError, Fault
+from vouchgate.wire.documents import load
+
+_OVERFLOW_CODES = ("context_length_exceeded", "exceed_context_size_error")
+_OVERFLOW_WORDING = re.compile(
+    r"maximum context length|prompt is too long|prompt too long"
+    r"|(?:exceeds?|exceeded|longer than|greater than|overflows?) [\w' ]{0,40}"
+    r"(?:context (?:length|window|size|limit)|maximum model length)"
+    r"|context (?:length|window|size) (?:\w+ ){0,2}exceeded|context length of only"
+    r"|exceeds the maximum allowed length \(\d+ tokens|input token count .{0,30}exceeds",
+    re.IGNORECASE,
+)
+_BY_STATUS = {
+    401: Fault.AUTH,
+    403: Fault.AUTH,
+    404: Fault.NOT_FOUND,
+    429: Fault.RATE_LIMITED,
+    502: Fault.UNAVAILABLE,
+    503: Fault.UNAVAILABLE,
+    504: Fault.UNAVAILABLE,
+}
+
+
+def read_error(
+    body: bytes, status: int | None = None, headers: dict[str, str] | None = None
+) -> BackendError:
+    """`status` is None for an error that came inside a 200."""
+    details = _details(body)
+    message = details.get("message") or details.get("detail")
+    kind, code = (
+        value if isinstance(value := details.get(key), str) else None for key in ("type", "code")
+    )
+    if not isinstance(message, str):
+        message = clip(body.decode(errors="replace").strip(), 2000) or f"HTTP {status}"
+    if status != 429 and (
+        kind in _OVERFLOW_CODES or code in _OVERFLOW_CODES or _OVERFLOW_WORDING.search(message)
+    ):
+        fault = Fault.OVERFLOW
+    elif status in _BY_STATUS:
+        fault = _BY_STATUS[status]
+    else:
+        fault = Fault.REFUSED if status and status < 500 else Fault.SERVER
+    shaped_body = body if isinstance(details.get("message"), str) and details["nested"] else None
+    return BackendError(
+        fault, message, status=status, type=kind, code=code, body=shaped_body, headers=headers
+    )
+
+
+def _details(body: bytes) -> dict[str, Any]:
+    try:
+        document = load(body, dict[str, Any])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return {}
+    error = document.get("error")
+    if isinstance(error, dict):
+        return {**error, "nested": True}
+    if isinstance(error, str):
+        return {**document, "message": error, "nested": False}
+    return {**document, "nested": False}

@@ -1,0 +1,49 @@
+"""Server-sent events."""
+
+import re
+from typing import NamedTuple
+
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+
+
+class Frame(NamedTuple):
+    data: bytes
+    raw: bytes
+
+
+class Splitter:
+    """Regroups a byte stream so that every block ends at the end of a frame."""
+
+    def __init__(self) -> None:
+        self._pending = bytearray()
+
+    def feed(self, chunk: bytes) -> bytes:
+        if not self._pending and chunk.endswith(b"\n\n"):
+            return chunk
+        fresh = max(0, len(self._pending) - 2)
+        self._pending += chunk
+        end = max(
+            found + len(blank) if (found := self._pending.rfind(blank, fresh)) >= 0 else 0
+            for blank in (b"\n\n", b"\n\r\n")
+        )
+        block = bytes(self._pending[:end])
+        del self._pending[:end]
+        return block
+
+    def rest(self) -> bytes:
+        """A last frame that lacked its blank line. It may have been cut."""
+        return bytes(self._pending).rstrip() + b"\n\n" if self._pending.strip() else b""
+
+
+def frames(block: bytes) -> list[Frame]:
+    """The frames of `block` that carry data."""
+    found = []
+    for raw in _BLANK_LINE.split(block):
+        lines = [line[5:].strip() for line in raw.splitlines() if line.startswith(b"data:")]
+        if any(lines):
+            found.append(Frame(b"\n".join(lines), raw + b"\n\n"))
+    return found
+
+
+def frame(data: bytes) -> bytes:
+    return b"data: " + data + b"\n\n"
