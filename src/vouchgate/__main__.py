@@ -1,0 +1,3 @@
+from vouchgate.cli import main
+
+main()

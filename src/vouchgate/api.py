@@ -1,0 +1,56 @@
+"""The gate inside another program."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any, Self
+
+from vouchgate.config import Config
+from vouchgate.errors import RequestError
+from vouchgate.gate.decision import Decision
+from vouchgate.gate.incoming import Incoming
+from vouchgate.gate.router import Router
+from vouchgate.wire import CHAT
+from vouchgate.wire.chat.read_reply import first_text
+from vouchgate.wire.documents import dump, load_reply, open_envelope
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`body` is the whole Chat completion, with any tool calls and the usage."""
+
+    text: str
+    body: dict[str, Any]
+    decision: Decision
+
+
+class Gateway:
+    """The routes of a config, without the HTTP server. Use it with `async with`."""
+
+    def __init__(self, config: Config) -> None:
+        for warning in config.warnings:
+            log.warning("%s", warning)
+        self._router = Router(config)
+
+    async def chat(self, model: str, messages: list[dict[str, Any]], **fields: Any) -> Answer:
+        """Send a Chat request to the route `model`. Raises `RequestError` or `BackendError`."""
+        try:
+            envelope = open_envelope(dump({"model": model, "messages": messages, **fields}))
+        except (TypeError, UnicodeError) as error:
+            raise RequestError(f"The request cannot be written as JSON: {error}.") from None
+        if envelope.stream:
+            raise RequestError("`chat` returns whole replies. For a stream, use the HTTP server.")
+        routed = await self._router.route(Incoming(CHAT, envelope))
+        async with routed.reply() as body:
+            assert isinstance(body, bytes)
+        return Answer(first_text(body), load_reply(body, dict[str, Any]), routed.decision)
+
+    async def close(self) -> None:
+        await self._router.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

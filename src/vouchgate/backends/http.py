@@ -1,0 +1,184 @@
+"""HTTP to a model server: pooled connections, retries, and every failure as a `BackendError`."""
+
+import asyncio
+import random
+import urllib.request
+from collections.abc import AsyncIterator, Callable, Mapping
+from enum import StrEnum
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from vouchgate.config import Client
+from vouchgate.errors import BackendError, Fault
+from vouchgate.wire import FORMATS
+from vouchgate.wire.faults import read_error
+
+_FAILURES = (aiohttp.ClientError, TimeoutError)
+_CONNECT_SECONDS = 10
+_FIRST_BACKOFF_SECONDS = 0.1
+_LONGEST_WAIT_SECONDS = 2  # a longer Retry-After is the client's to honour
+_ERROR_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
+
+
+class Purpose(StrEnum):
+    """Why a call is made, sent upstream as `x-vouchgate-purpose`."""
+
+    ATTEMPT = "attempt"
+    TYPING = "typing"
+    READOUT = "readout"
+    DELIBERATION = "deliberation"
+    EVIDENCE = "evidence"
+    ANSWER = "answer"
+    PROBE = "probe"
+    SERVE = "serve"
+
+
+def new_pool() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"user-agent": "vouchgate"},
+    )
+
+
+class Response:
+    """A 2xx response whose body is still to be read. The caller closes it."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+
+    async def read(self) -> bytes:
+        try:
+            return await self._response.read()
+        except _FAILURES as error:
+            raise _interrupted(error) from error
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        try:
+            while chunk := await self._response.content.readany():
+                yield chunk
+        except _FAILURES as error:
+            raise _interrupted(error) from error
+
+    def close(self) -> None:
+        # An unfinished body closes its connection, which is how a server learns to stop.
+        self._response.release()
+
+
+def _interrupted(error: Exception) -> BackendError:
+    if isinstance(error, TimeoutError):
+        return BackendError(Fault.TIMEOUT, "The model server did not reply within `timeout_ms`.")
+    return BackendError(Fault.CUT_OFF, "The model server closed the connection in mid-reply.")
+
+
+class Endpoint:
+    """One `llm_clients` table, ready to be called."""
+
+    def __init__(
+        self, name: str, client: Client, key: str | None, pool: Callable[[], aiohttp.ClientSession]
+    ) -> None:
+        self.name = name
+        self.client = client
+        self.wire = FORMATS[client.format]
+        self._key = key
+        self._pool = pool
+        self._base = urlsplit(client.base_url)
+        self._path = self._base.path.rstrip("/").removesuffix(self.wire.PATH)
+        self._url = self.url(self.wire.PATH)
+        self._proxy = _proxy_for(self._base.scheme, self._base.hostname or "")
+        self._headers = {
+            "content-type": "application/json",
+            **(self.wire.auth_headers(key) if key else {}),
+            **{name.lower(): value for name, value in client.extra_headers.items()},
+        }
+        seconds = client.timeout_ms / 1000
+        self._whole = aiohttp.ClientTimeout(total=seconds, sock_connect=_CONNECT_SECONDS)
+        self._idle = aiohttp.ClientTimeout(sock_read=seconds, sock_connect=_CONNECT_SECONDS)
+
+    def url(self, path: str, *, beside_api: bool = False) -> str:
+        """`beside_api` is for a server's own pages, such as llama.cpp's /props."""
+        base = self._path.removesuffix("/v1") if beside_api else self._path
+        return self._base._replace(path=base + path).geturl()
+
+    async def post(self, body: bytes, purpose: Purpose, *, relayed: bool = False) -> Response:
+        """A `relayed` stream may run for as long as it is not silent."""
+        limits = self._idle if relayed else self._whole
+        retries = 0
+        while True:
+            try:
+                return await self._send(self._url, body, purpose, limits)
+            except BackendError as error:
+                wait = _retry_wait(error, purpose, retries)
+                if wait is None or retries == self.client.max_retries:
+                    raise
+            retries += 1
+            await asyncio.sleep(wait)
+
+    async def probe(self, url: str, seconds: float, body: bytes | None = None) -> bytes:
+        """GET one of the server's pages, or POST `body` to it."""
+        response = await self._send(url, body, Purpose.PROBE, aiohttp.ClientTimeout(total=seconds))
+        try:
+            return await response.read()
+        finally:
+            response.close()
+
+    async def _send(
+        self, url: str, body: bytes | None, purpose: Purpose, limits: aiohttp.ClientTimeout
+    ) -> Response:
+        try:
+            response = await self._pool().request(
+                "GET" if body is None else "POST",
+                url,
+                data=None if body is None else aiohttp.BytesPayload(body),
+                headers={**self._headers, "x-vouchgate-purpose": purpose.value},
+                timeout=limits,
+                proxy=self._proxy,
+                allow_redirects=False,  # a redirect would carry the key elsewhere
+            )
+            if 200 <= response.status < 300:
+                return Response(response)
+            async with response:
+                raise self._refusal(response.status, response.headers, await response.read())
+        except _FAILURES as error:
+            if isinstance(error, TimeoutError) and not isinstance(
+                error, aiohttp.ConnectionTimeoutError
+            ):
+                raise _interrupted(error) from error
+            detail = getattr(error, "strerror", None) or type(error).__name__
+            message = f"Cannot reach llm_clients.{self.name} at {self._base.netloc}: {detail}."
+            raise BackendError(Fault.CONNECTION, message) from error
+
+    def _refusal(self, status: int, headers: Mapping[str, str], body: bytes) -> BackendError:
+        if status < 400:
+            message = f"llm_clients.{self.name} redirects (HTTP {status}). Correct its `base_url`."
+            return BackendError(Fault.MALFORMED, message)
+        if self._key and len(self._key) >= 8:
+            body = body.replace(self._key.encode(), b"[redacted]")
+        kept = {name: headers[name] for name in _ERROR_HEADERS if name in headers}
+        return read_error(body, status, kept)
+
+
+def _retry_wait(error: BackendError, purpose: Purpose, retries: int) -> float | None:
+    passing = error.fault in (Fault.CONNECTION, Fault.UNAVAILABLE)
+    # The capable tier has nothing behind it, so it is worth more patience.
+    if not passing and not (purpose is Purpose.SERVE and error.status in (408, 429, 500, 529)):
+        return None
+    backoff = min(_FIRST_BACKOFF_SECONDS * 2.0 ** min(retries, 8), _LONGEST_WAIT_SECONDS)
+    try:
+        asked = float(error.headers.get("retry-after", 0))
+    except ValueError:
+        return None
+    return (
+        max(asked, backoff * random.uniform(0.5, 1))
+        if 0 <= asked <= _LONGEST_WAIT_SECONDS
+        else None
+    )
+
+
+def _proxy_for(scheme: str, host: str) -> str | None:
+    """HTTPS_PROXY and its kin, looked up once: aiohttp would do it in a thread for every call."""
+    on_this_machine = host in ("localhost", "::1", "0.0.0.0") or host.startswith("127.")
+    if on_this_machine or urllib.request.proxy_bypass(host):
+        return None
+    return urllib.request.getproxies().get(scheme)

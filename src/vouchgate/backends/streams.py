@@ -1,0 +1,35 @@
+"""Read an upstream stream to its last event."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from vouchgate.backends.http import Response
+from vouchgate.errors import BackendError, Fault
+from vouchgate.wire import sse
+from vouchgate.wire.format import Format
+
+_DRAIN_SECONDS = 0.25
+
+
+async def whole_frames(response: Response, wire: Format) -> AsyncIterator[bytes]:
+    """Blocks of whole frames. A stream that stops short of its last event raises."""
+    splitter, chunks, started = sse.Splitter(), response.chunks(), False
+    async for chunk in chunks:
+        if block := splitter.feed(chunk):
+            started = True
+            yield block
+            if wire.ends_stream(block):
+                # Reading on to the end of the body returns the connection to the pool.
+                with suppress(TimeoutError, BackendError):
+                    async with asyncio.timeout(_DRAIN_SECONDS):
+                        async for _ in chunks:
+                            pass
+                return
+    rest = splitter.rest()
+    if wire.ends_stream(rest):
+        yield rest
+    elif started:
+        raise BackendError(Fault.CUT_OFF, "The model server's stream ended before its last event.")
+    else:
+        raise BackendError(Fault.MALFORMED, "The model server sent no stream events.")

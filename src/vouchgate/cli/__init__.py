@@ -1,0 +1,27 @@
+"""The `vouchgate` command. Each command imports what it needs when it runs, so help is quick."""
+
+import sys
+
+import typer
+
+from vouchgate.cli import demo, serve
+from vouchgate.cli.terminal import printable
+from vouchgate.errors import VouchgateError
+
+app = typer.Typer(
+    help="Serve a local model's answer only when evidence supports it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo.demo)
+app.command()(serve.serve)
+
+
+def main() -> None:
+    try:
+        app(prog_name="vouchgate")
+    except VouchgateError as error:
+        print(f"vouchgate: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,59 @@
+"""The log: one line for each decision, as text or as JSON."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+import msgspec
+
+from vouchgate.cli.terminal import printable
+from vouchgate.conversation.reply import Reply
+from vouchgate.gate.decision import Decision
+from vouchgate.policy.table import Check
+
+log = logging.getLogger("vouchgate")
+
+
+def start_logging(*, as_json: bool = False, level: int = logging.INFO) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines() if as_json else _TextLines())
+    handler.addFilter(_is_not_bad_http)
+    logging.basicConfig(handlers=[handler], force=True)
+    log.setLevel(level)
+
+
+def log_decision(decision: Decision, attempt: Reply | None) -> None:
+    words = [decision.id, decision.route, "would be" if decision.hypothetical else "->"]
+    words += (decision.tier, f"({decision.model})", decision.reason)
+    if decision.branch:
+        words.append(f"branch={decision.branch}")
+    words += [f"{check}={signal_text(decision, check)}" for check in decision.asked]
+    log.info("%s %.2fs", " ".join(words), decision.seconds, extra={"decision": decision})
+
+
+def signal_text(decision: Decision, check: Check) -> str:
+    signal = getattr(decision.signals, check)
+    if isinstance(signal, float):
+        return f"{signal:.3f}"
+    return {True: "yes", False: "no", None: "none"}[signal]
+
+
+def _is_not_bad_http(record: logging.LogRecord) -> bool:
+    """aiohttp answers broken HTTP itself, and would log the bytes, which may hold a key."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not type(error).__module__.startswith("aiohttp.")
+
+
+class _TextLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        return f"{self.formatTime(record, '%H:%M:%S')} {level}{printable(super().format(record))}"
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line: dict[str, object] = {"time": time, "level": record.levelname.lower()}
+        if decision := getattr(record, "decision", None):
+            return json.dumps(line | msgspec.to_builtins(decision) | {"score": decision.score})
+        return json.dumps(line | {"message": super().format(record)})

@@ -1,0 +1,15 @@
+"""TOML to typed, frozen settings."""
+
+from vouchgate.config.load import load_config, parse_config
+from vouchgate.config.settings import Client, Config, GatedRoute, PassthroughRoute, Route, Target
+
+__all__ = [
+    "Client",
+    "Config",
+    "GatedRoute",
+    "PassthroughRoute",
+    "Route",
+    "Target",
+    "load_config",
+    "parse_config",
+]

@@ -1,0 +1,200 @@
+"""Load a config file, and check that its tables fit together."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from vouchgate.config.settings import Client, Config, GatedRoute, PassthroughRoute, Server, Target
+from vouchgate.config.tables import (
+    BadKeyError,
+    as_table,
+    key_path,
+    read_table,
+    read_value,
+    reject_unknown,
+    suggest,
+)
+from vouchgate.errors import ConfigError
+
+_SECTIONS = ("schema_version", "llm_clients", "targets", "routes", "server")
+_ROUTE_ALIASES = {
+    "efficient_target": "local_target",
+    "capable_target": "cloud_target",
+    "capable_judge_target": "cloud_judge_target",
+}
+_TARGET_KEYS = ("target", "local_target", "cloud_target", "judge_target", "cloud_judge_target")
+_CLIENT_KEYS_WITHOUT_EFFECT = ("failure_cooldown_ms", "fallback_on_rate_limit")
+_GATEWAY_FIELDS = ("model", "messages", "stream")
+
+
+def load_config(path: str | os.PathLike[str]) -> Config:
+    """Read and check a config file. Raises `ConfigError`."""
+    try:
+        text = Path(path).read_text("utf-8-sig")
+    except OSError as error:
+        fix = "Name a config file, or write one with `vouchgate init`."
+        raise ConfigError(f"{path}: {error.strerror}. {fix}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: is not UTF-8. Save it with the UTF-8 encoding.") from None
+    return parse_config(text, str(path), os.environ)
+
+
+def parse_config(text: str, filename: str, environ: Mapping[str, str]) -> Config:
+    try:
+        return _config(tomllib.loads(text), environ)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(
+            f"{filename}: is not valid TOML: {error}. {_syntax_fix(text, error)}"
+        ) from None
+    except BadKeyError as error:
+        raise ConfigError(f"{filename}: {error}") from None
+
+
+def _syntax_fix(text: str, error: tomllib.TOMLDecodeError) -> str:
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    key = re.match(r"\s*([\w.-]+)\s*=", line)
+    place = f"the line of `{key[1]}`" if key else "that line"
+    if re.search("[“”\u2018\u2019]", line):
+        return f'Replace the curly quotes in {place} with plain ones (").'
+    if re.search("[\u00a0\u200b\ufeff\x00]", line):
+        return f"Retype {place}: it has an invisible character, such as a no-break space."
+    return f'Correct {place}: write key = value once for each key, with text in "quotes".'
+
+
+def _config(document: dict[str, Any], environ: Mapping[str, str]) -> Config:
+    reject_unknown(document, _SECTIONS, "")
+    if "schema_version" not in document:
+        raise BadKeyError("schema_version", "is missing. Begin the file with `schema_version = 1`.")
+    read_value(Literal[1], document["schema_version"], "schema_version")
+    warnings: list[str] = []
+    clients = {
+        name: _client(table, where, warnings)
+        for name, where, table in _tables(document, "llm_clients")
+    }
+    targets = {
+        name: _target(table, where, clients) for name, where, table in _tables(document, "targets")
+    }
+    routes: dict[str, PassthroughRoute | GatedRoute] = {}
+    for name, where, table in _tables(document, "routes"):
+        route = _route(table, where, targets)
+        if any(route.id == other.id for other in routes.values()):
+            raise BadKeyError(f"{where}.id", f'another route is "{route.id}" too. Rename one.')
+        if isinstance(route, GatedRoute):
+            _check_tiers(route, where, targets, clients)
+            warnings += _route_warnings(route, where)
+        routes[name] = route
+    if not routes:
+        raise BadKeyError("routes", "there is no route. Add a [routes.NAME] table.")
+    server = read_table(Server, document.get("server", {}), "server")
+    api_keys = {
+        name: _api_key(client.api_key_env, key_path("llm_clients", name), environ)
+        for name, client in clients.items()
+        if client.api_key_env
+    }
+    return Config(clients, targets, routes, server, api_keys, tuple(warnings))
+
+
+def _tables(document: dict[str, Any], section: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    tables = document.get(section, {})
+    if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+        raise BadKeyError(section, f"must hold named tables. Begin each with [{section}.NAME].")
+    for name, table in tables.items():
+        where = key_path(section, name)
+        yield name, where, dict(as_table(table, where))
+
+
+def _client(table: dict[str, Any], where: str, warnings: list[str]) -> Client:
+    for key in _CLIENT_KEYS_WITHOUT_EFFECT:
+        if table.pop(key, None) is not None:
+            warnings.append(f"{where}.{key} has no effect.")
+    client = read_table(Client, table, where)
+    if not _is_web_address(client.base_url):
+        raise BadKeyError(
+            f"{where}.base_url",
+            'must be an http or https URL, such as "http://127.0.0.1:11434/v1", with no password.',
+        )
+    return client
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        (url.hostname or "").encode("idna")
+        has_host = bool(url.hostname) and url.port != 0 and "@" not in url.netloc
+    except ValueError:
+        return False
+    return has_host and url.scheme in ("http", "https") and not re.search(r"\s", text)
+
+
+def _api_key(variable: str, where: str, environ: Mapping[str, str]) -> str:
+    where += ".api_key_env"
+    # Not quoted: this is how a key that was pasted here looks.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable) or re.match(
+        r"[a-z]{2,4}_[A-Za-z0-9]{30}", variable
+    ):
+        raise BadKeyError(where, 'must name an environment variable, such as "OPENAI_API_KEY".')
+    key = environ.get(variable, "").strip()
+    if not key:
+        raise BadKeyError(where, f"{variable} is not set. Run `export {variable}=...` first.")
+    if not key.isascii() or not key.isprintable():
+        raise BadKeyError(where, f"{variable} holds a character that no key has. Set it again.")
+    return key
+
+
+def _target(table: dict[str, Any], where: str, clients: Mapping[str, Client]) -> Target:
+    target = read_table(Target, table, where)
+    if target.llm_client not in clients:
+        problem = f"there is no [{key_path('llm_clients', target.llm_client)}]."
+        raise BadKeyError(f"{where}.llm_client", f"{problem} {suggest(target.llm_client, clients)}")
+    for key in ("extra_body", "omit_body_fields"):
+        for name in _GATEWAY_FIELDS:
+            if name in getattr(target, key):
+                raise BadKeyError(f"{where}.{key}", f"the gateway sets `{name}`. Remove it.")
+    return target
+
+
+def _route(
+    table: dict[str, Any], where: str, targets: Mapping[str, Target]
+) -> PassthroughRoute | GatedRoute:
+    if "type" in table:
+        read_value(Literal["vgr", "passthrough"], table["type"], f"{where}.type")
+    route: PassthroughRoute | GatedRoute
+    if table.get("type") == "passthrough" or ("type" not in table and "target" in table):
+        route = read_table(PassthroughRoute, table, where)
+    else:
+        # Switchyard's spellings.
+        table.pop("active_approval", None)
+        if table.get("mode") == "evaluate":
+            table["mode"] = "active"
+        route = read_table(GatedRoute, table, where, _ROUTE_ALIASES)
+    for key, name in table.items():
+        if _ROUTE_ALIASES.get(key, key) in _TARGET_KEYS and name not in targets:
+            problem = f"there is no [{key_path('targets', name)}]. {suggest(name, targets)}"
+            raise BadKeyError(f"{where}.{key}", problem)
+    return route
+
+
+def _check_tiers(
+    route: GatedRoute, where: str, targets: Mapping[str, Target], clients: Mapping[str, Client]
+) -> None:
+    local, cloud = (
+        (target.id, clients[target.llm_client].base_url.rstrip("/"))
+        for target in (targets[route.local_target], targets[route.cloud_target])
+    )
+    if local == cloud:
+        raise BadKeyError(
+            f"{where}.cloud_target", "is the same model as `local_target`. Name a different one."
+        )
+
+
+def _route_warnings(route: GatedRoute, where: str) -> Iterator[str]:
+    if route.mode == "off":
+        yield (
+            f'{where}.mode is "off", so the capable model serves every request. '
+            'Set mode = "active" to use the gate.'
+        )

@@ -1,0 +1,109 @@
+"""One class for each table of the config file. A key's `description` completes "must be …"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from vouchgate.policy.table import Policy, Share, Thresholds
+
+Name = Annotated[
+    str,
+    Meta(
+        pattern=r"\A[^\x00-\x20\x7f][^\x00-\x1f\x7f]*\Z",
+        description="a name in quotes, on one line",
+    ),
+]
+Words = Annotated[str, Meta(description="text in quotes")]
+Names = Annotated[tuple[Name, ...], Meta(description='a list of names, such as ["a", "b"]')]
+Flag = Annotated[bool, Meta(description="true or false, without quotes")]
+Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
+Size = Annotated[int, Meta(gt=0, description="a whole number above 0")]
+Duration = Annotated[float, Meta(gt=0, le=1e12, description="a number above 0, without a unit")]
+Body = Annotated[dict[str, Any], Meta(description="a table, such as { top_k = 20 }")]
+Headers = Annotated[
+    dict[
+        Annotated[str, Meta(pattern=r"\A[A-Za-z0-9!#$%&'*+.^_`|~-]+\Z")],
+        Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f]*\Z")],
+    ],
+    Meta(description='a table of HTTP headers, such as { "X-Title" = "my app" }'),
+]
+
+
+class Client(Struct, frozen=True, kw_only=True):
+    format: Literal["openai_chat"]
+    base_url: Words
+    api_key_env: Name | None = None
+    extra_headers: Headers = {}
+    max_retries: Count = 2
+    timeout_ms: Duration = 600_000
+    context_discovery: Literal["llama_cpp"] | None = None
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    id: Name
+    llm_client: Name
+    extra_body: Body = {}
+    omit_body_fields: Names = ()
+    system_prompt: Words | None = None
+    reasoning_effort: Name | None = None
+    context_window: Size | None = None
+    detect_truncation: Flag = True
+
+
+class Route(Struct, frozen=True, kw_only=True):
+    id: Name
+    type: Literal["vgr", "passthrough"]
+    context_window: Size | None = None
+    tool_calling: Flag | None = None
+    reasoning: Flag | None = None
+    vision: Flag | None = None
+
+
+class PassthroughRoute(Route, frozen=True, kw_only=True):
+    target: Name
+
+
+class GatedRoute(Route, frozen=True, kw_only=True):
+    local_target: Name
+    cloud_target: Name
+    judge_target: Name | None = None
+    cloud_judge_target: Name | None = None
+    mode: Literal["off", "shadow", "active"] = "off"
+    deadline_seconds: Duration = 30
+    bounded_efficient: Flag = True
+    task_typing: Flag = True
+    thresholds: Thresholds = Thresholds()
+    min_readout_mass: Share = 0
+    confirmed_recovery_min_clean_tail: Count | None = None
+    breaker_threshold: Size = 5
+    breaker_cooldown_seconds: Duration = 30
+
+    @property
+    def judge(self) -> str:
+        return self.judge_target or self.local_target
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            thresholds=self.thresholds,
+            confirmed_recovery_min_clean_tail=self.confirmed_recovery_min_clean_tail,
+        )
+
+
+class Server(Struct, frozen=True, kw_only=True):
+    max_body_bytes: Size = 32 * 2**20
+    keepalive_seconds: Duration = 50
+
+
+@dataclass(frozen=True)
+class Config:
+    """A checked config file. Each mapping is keyed by the names of its tables."""
+
+    clients: Mapping[str, Client] = field(repr=False)  # headers may hold secrets
+    targets: Mapping[str, Target]
+    routes: Mapping[str, PassthroughRoute | GatedRoute]
+    server: Server
+    api_keys: Mapping[str, str] = field(repr=False)
+    warnings: tuple[str, ...]

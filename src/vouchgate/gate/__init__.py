@@ -1,0 +1,1 @@
+"""One request's journey: attempt, gather evidence, decide, escalate."""

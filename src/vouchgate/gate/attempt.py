@@ -1,0 +1,64 @@
+"""The local model's buffered attempt."""
+
+import asyncio
+import logging
+
+from msgspec import structs
+
+from vouchgate.backends.model import Buffered, Model
+from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.conversation.request import Request
+from vouchgate.conversation.size import PromptSize
+from vouchgate.errors import BackendError, Fault
+from vouchgate.gate.breaker import Breaker, Ticket
+from vouchgate.policy.reasons import Reason
+
+log = logging.getLogger(__name__)
+
+_OUTAGES = (Fault.CONNECTION, Fault.CUT_OFF, Fault.UNAVAILABLE, Fault.TIMEOUT)
+_REASONS = {Fault.TIMEOUT: Reason.LOCAL_TIMED_OUT, Fault.OVERFLOW: Reason.CONTEXT_OVERFLOW}
+
+
+class Attempt:
+    def __init__(self, model: Model, request: Request, window: int | None) -> None:
+        self._model = model
+        self._request = request
+        self._window = window
+        self._size = PromptSize(request, model.target.system_prompt)
+
+    @property
+    def cannot_fit(self) -> bool:
+        return self._window is not None and self._size.exceeds(self._window)
+
+    async def make(
+        self, deadline: float | None, breaker: Breaker, ticket: Ticket
+    ) -> Buffered | Reason:
+        """The attempt, or why there is none."""
+        limit = self._request.max_tokens
+        if limit and self._window:
+            limit = min(limit, self._size.room_in(self._window))
+        request = structs.replace(self._request, max_tokens=limit, stream_usage=True)
+        try:
+            async with asyncio.timeout_at(deadline):
+                buffered = await self._model.attempt(request)
+        except TimeoutError:
+            breaker.record(ticket, failed=True)
+            return self._failed(Reason.LOCAL_TIMED_OUT, "it ran past `deadline_seconds`")
+        except BackendError as error:
+            breaker.record(ticket, failed=error.fault in _OUTAGES)
+            return self._failed(_REASONS.get(error.fault, Reason.LOCAL_UNAVAILABLE), error.cause)
+        breaker.record(ticket, failed=False)
+        cause = self._lack_of_room(buffered.reply, limit)
+        return self._failed(Reason.CONTEXT_OVERFLOW, cause) if cause else buffered
+
+    def _lack_of_room(self, reply: Reply, limit: int | None) -> str | None:
+        usage = reply.usage
+        if usage and self._model.target.detect_truncation and self._size.was_cut(usage.input):
+            return f"the server read only {usage.input} tokens of the prompt"
+        if reply.stop is Stop.LENGTH and (limit is None or limit != self._request.max_tokens):
+            return "the reply was cut short, and not by the client's own limit"
+        return None
+
+    def _failed(self, reason: Reason, cause: str) -> Reason:
+        log.warning("targets.%s: the attempt failed: %s", self._model.name, cause)
+        return reason

@@ -1,0 +1,23 @@
+"""A client's request on its way through the gate."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from vouchgate.conversation.request import Request
+from vouchgate.gate.decision import new_decision_id
+from vouchgate.wire.documents import Envelope
+from vouchgate.wire.format import Format
+
+
+@dataclass(frozen=True)
+class Incoming:
+    wire: Format
+    envelope: Envelope
+    id: str = field(default_factory=new_decision_id)
+    arrived: float = field(default_factory=time.monotonic)
+
+    @cached_property
+    def request(self) -> Request:
+        """Decoded on demand: a request that is only passed on never needs it."""
+        return self.wire.decode_request(self.envelope.fields)

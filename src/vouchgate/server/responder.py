@@ -1,0 +1,91 @@
+"""Write one reply to a client, and keep its stream alive while the gate works."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from urllib.parse import quote
+
+from aiohttp import web
+
+from vouchgate.errors import BackendError, Fault, RequestError
+from vouchgate.gate.decision import Decision
+from vouchgate.gate.incoming import Incoming
+from vouchgate.wire.format import Format
+
+_STREAM_HEADERS = {
+    "content-type": "text/event-stream",
+    "cache-control": "no-cache",
+    "x-accel-buffering": "no",
+}
+
+
+def error_response(
+    wire: Format, error: RequestError | BackendError, headers: dict[str, str] | None = None
+) -> web.Response:
+    if isinstance(error, RequestError):
+        status = error.status
+    else:
+        status = error.status or (504 if error.fault is Fault.TIMEOUT else 502)
+        headers = error.headers | (headers or {})
+    body = wire.encode_error(error)
+    return web.Response(status=status, body=body, headers=headers, content_type="application/json")
+
+
+class Responder:
+    def __init__(self, http: web.Request, incoming: Incoming, keepalive_seconds: float) -> None:
+        self._http = http
+        self._incoming = incoming
+        self._headers = {"x-vouchgate-id": incoming.id}
+        self._stream: web.StreamResponse | None = None
+        self._loop = asyncio.get_running_loop()
+        self._written_at = self._loop.time()
+        self._keeper: asyncio.Task[None] | None = None
+        if incoming.envelope.stream:
+            self._keeper = asyncio.create_task(self._keep_alive(keepalive_seconds))
+
+    def announce(self, decision: Decision) -> None:
+        """Add the decision to the headers. It is too late for a stream that is already open."""
+        self._headers |= {
+            "x-vouchgate-tier": decision.tier.value,
+            "x-vouchgate-reason": decision.reason.value,
+            "x-model-router-selected-model": quote(decision.model, safe="/:@+,=()[] "),
+        }
+        if decision.branch:
+            self._headers["x-vouchgate-branch"] = decision.branch.value
+        if decision.score is not None:
+            self._headers["x-vouchgate-score"] = str(decision.score)
+
+    async def send(self, body: bytes | AsyncIterator[bytes]) -> web.StreamResponse:
+        if not isinstance(body, bytes):
+            async for block in body:
+                await self._write(block)
+        elif self._incoming.envelope.stream:
+            await self._write(body)
+        else:
+            return web.Response(body=body, headers=self._headers, content_type="application/json")
+        assert self._stream is not None
+        return self._stream
+
+    async def fail(self, error: RequestError | BackendError) -> web.StreamResponse:
+        if self._stream is None:
+            return error_response(self._incoming.wire, error, self._headers)
+        await self._write(self._incoming.wire.error_frame(error))
+        return self._stream
+
+    def close(self) -> None:
+        if self._keeper:
+            self._keeper.cancel()
+
+    async def _write(self, block: bytes) -> None:
+        self._written_at = self._loop.time()
+        if self._stream is None:
+            self._stream = web.StreamResponse(headers=self._headers | _STREAM_HEADERS)
+            await self._stream.prepare(self._http)
+        await self._stream.write(block)
+
+    async def _keep_alive(self, seconds: float) -> None:
+        with suppress(ConnectionError):
+            while True:
+                await asyncio.sleep(self._written_at + seconds - self._loop.time())
+                if self._loop.time() >= self._written_at + seconds:
+                    await self._write(self._incoming.wire.KEEPALIVE)

@@ -1,0 +1,38 @@
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import settings
+
+from tests.support.backend import scripted_backend
+from tests.support.gateway import config_text, running_gateway
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+async def backend():
+    async with scripted_backend() as backend:
+        yield backend
+
+
+@pytest.fixture
+async def start(backend):
+    """Start a gateway in front of `backend`. The arguments are those of `config_text`."""
+    async with AsyncExitStack() as stack:
+
+        async def start(**options):
+            text = config_text(backend.url, **options)
+            return await stack.enter_async_context(running_gateway(text))
+
+        yield start
+
+
+@pytest.fixture
+async def gateway(start):
+    return await start()
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def stream(request):
+    return request.param
