@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vouchgate.cli import demo, serve
+from vouchgate.cli import demo, doctor, init, serve
 from vouchgate.cli.terminal import printable
 from vouchgate.errors import VouchgateError
 
@@ -16,6 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(demo.demo)
+app.command()(init.init)
+app.command()(doctor.doctor)
 app.command()(serve.serve)
 
 

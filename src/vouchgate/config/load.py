@@ -113,7 +113,7 @@ def _client(table: dict[str, Any], where: str, warnings: list[str]) -> Client:
         if table.pop(key, None) is not None:
             warnings.append(f"{where}.{key} has no effect.")
     client = read_table(Client, table, where)
-    if not _is_web_address(client.base_url):
+    if not is_web_address(client.base_url):
         raise BadKeyError(
             f"{where}.base_url",
             'must be an http or https URL, such as "http://127.0.0.1:11434/v1", with no password.',
@@ -121,7 +121,7 @@ def _client(table: dict[str, Any], where: str, warnings: list[str]) -> Client:
     return client
 
 
-def _is_web_address(text: str) -> bool:
+def is_web_address(text: str) -> bool:
     try:
         url = urlsplit(text)
         (url.hostname or "").encode("idna")

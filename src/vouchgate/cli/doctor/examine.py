@@ -1,0 +1,74 @@
+"""Run the checks that fit each target's roles."""
+
+from collections.abc import AsyncIterator
+
+from vouchgate.backends.catalog import Serving, read_serving
+from vouchgate.backends.fleet import Fleet
+from vouchgate.cli.doctor.agent import PROMPT_TOKENS, check_agent
+from vouchgate.cli.doctor.findings import Finding, Level, failed_call, note
+from vouchgate.cli.doctor.judge import check_judge
+from vouchgate.cli.doctor.prompt import check_prompt
+from vouchgate.cli.doctor.reach import check_reach
+from vouchgate.cli.doctor.report import Report
+from vouchgate.cli.doctor.subjects import Subject, gated_routes, subjects
+from vouchgate.cli.doctor.window import check_window
+from vouchgate.config import Config
+from vouchgate.errors import BackendError
+
+
+async def examine(config: Config, *, agent: bool) -> int:
+    """Print the report, and return the number of problems."""
+    report = Report(config)
+    for warning in config.warnings:
+        report.add(note(warning))
+    fleet = Fleet(config)
+    try:
+        # One target at a time: on one machine, they would slow each other down.
+        servings = {
+            subject.model.name: await _examine_target(subject, report)
+            for subject in subjects(config, fleet.models)
+        }
+        if agent:
+            await _time_routes(config, fleet, servings, report)
+    finally:
+        await fleet.close()
+    report.summary()
+    return report.problems
+
+
+async def _examine_target(subject: Subject, report: Report) -> Serving | None:
+    """How the target is served, if it is a local model or a judge, and answers."""
+    model = subject.model
+    report.heading(subject.title)
+    reach = await check_reach(model)
+    report.add(reach)
+    if reach.level is Level.PROBLEM or not (subject.local_for or subject.judge_for):
+        return None
+    serving = await read_serving(model.endpoint, model.target.id)
+    for finding in check_window(model.name, await model.window(), serving):
+        report.add(finding)
+    if subject.local_for or not subject.paid:
+        await _run(check_prompt(subject, serving.software), "A call to count tokens", report)
+    if subject.judge_for:
+        await _run(check_judge(subject, serving.software), "A judge call", report)
+    return serving
+
+
+async def _time_routes(
+    config: Config, fleet: Fleet, servings: dict[str, Serving | None], report: Report
+) -> None:
+    for name, route in gated_routes(config).items():
+        report.heading(f"routes.{name}: a prompt of {PROMPT_TOKENS:,} tokens")
+        if (serving := servings[route.local_target]) and servings[route.judge]:
+            local, judge = fleet.models[route.local_target], fleet.models[route.judge]
+            await _run(check_agent(route, local, judge, serving), "A timed call", report)
+        else:
+            report.add(note("Not timed, because the local model or the judge does not answer."))
+
+
+async def _run(check: AsyncIterator[Finding], call: str, report: Report) -> None:
+    try:
+        async for finding in check:
+            report.add(finding)
+    except BackendError as error:
+        report.add(failed_call(call, error))

@@ -1,0 +1,81 @@
+"""Does a target answer at all? If not: is it the address, the key or the model's name?"""
+
+import difflib
+import re
+
+from vouchgate.backends.catalog import is_listed, list_models
+from vouchgate.backends.http import Endpoint
+from vouchgate.backends.model import Model
+from vouchgate.cli.doctor import probes
+from vouchgate.cli.doctor.findings import Finding, failed_call, ok, problem
+from vouchgate.errors import BackendError, Fault
+
+_MOST_NAMES = 12
+_ADDRESSING = (Fault.NOT_FOUND, Fault.REFUSED, Fault.MALFORMED)
+# OpenAI's error for a model that spent a small limit on reasoning. The model did run.
+_LIMIT_SPENT = re.compile("output limit was reached")
+_FIXES = {
+    Fault.TIMEOUT: "If the model is still loading, try again. Else look at the server's load.",
+    Fault.UNAVAILABLE: "If the model is still loading, try again. Else read the server's log.",
+    Fault.RATE_LIMITED: "Check the account's credit and rate limits.",
+    Fault.REFUSED: "Check the target's `id`, `extra_body` and `reasoning_effort`.",
+}
+
+
+async def check_reach(model: Model) -> Finding:
+    try:
+        timed = await probes.attempt(model, probes.greeting())
+    except BackendError as error:
+        if _LIMIT_SPENT.search(str(error)):
+            return ok("It answers.")
+        return await _explain(model, error)
+    return ok(f"It answers, in {timed.seconds:.1f} s.")
+
+
+async def _explain(model: Model, error: BackendError) -> Finding:
+    client = f"llm_clients.{model.endpoint.name}"
+    if error.fault is Fault.CONNECTION:
+        fix = f"Start the server, or correct {client}.base_url."
+        return problem("The server is unreachable.", fix, str(error))
+    if error.fault is Fault.AUTH:
+        return _bad_key(model.endpoint, error)
+    if error.fault in _ADDRESSING and (finding := await _misaddressed(model)):
+        return finding
+    fix = _FIXES.get(error.fault, f"Check {client}.base_url, and read the server's log.")
+    return failed_call("A short call", error, fix)
+
+
+def _bad_key(endpoint: Endpoint, error: BackendError) -> Finding:
+    # The wording of a 401 often repeats a part of the key.
+    quote = "" if error.status == 401 else str(error)
+    if variable := endpoint.client.api_key_env:
+        fix = f"Set {variable} to a key that may use this model."
+        return problem(f"The server refuses the key (HTTP {error.status}).", fix, quote)
+    fix = f"Put it in a variable, and name that in llm_clients.{endpoint.name}.api_key_env."
+    return problem(f"The server wants a key (HTTP {error.status}).", fix, quote)
+
+
+async def _misaddressed(model: Model) -> Finding | None:
+    endpoint, wanted = model.endpoint, model.target.id
+    names = await _names(endpoint)
+    if names is None:
+        if await _names(endpoint, "/v1") is None:
+            return None
+        fix = f"Add /v1 to the end of llm_clients.{endpoint.name}.base_url."
+        return problem("The base_url lacks /v1.", fix)
+    if is_listed(wanted, names):
+        return None
+    nearest = difflib.get_close_matches(wanted, names, _MOST_NAMES, cutoff=0)
+    more = f" and {len(names) - len(nearest)} more" if len(names) > len(nearest) else ""
+    return problem(
+        f'The server has no model "{wanted}".',
+        f"Set targets.{model.name}.id to one that it has, or add the model (`ollama pull`).",
+        f"It has: {', '.join(nearest) or 'no models'}{more}",
+    )
+
+
+async def _names(endpoint: Endpoint, prefix: str = "") -> list[str] | None:
+    try:
+        return await list_models(endpoint, prefix)
+    except BackendError:
+        return None

@@ -1,0 +1,229 @@
+import asyncio
+import io
+import sys
+import tomllib
+from dataclasses import replace
+
+import pytest
+
+from tests.support.backend import scripted_backend
+from tests.support.gateway import KEY, running_gateway
+from tests.support.script import error, score
+from vouchgate.cli import main
+from vouchgate.cli.init.fit import deadline_for
+from vouchgate.cli.init.presets import PRESETS
+from vouchgate.config import load_config
+
+
+class Keyboard(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def offer(backend, *names):
+    backend.pages["/v1/models"] = {"data": [{"id": name} for name in names]}
+
+
+@pytest.fixture
+def file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "vouchgate.toml"
+
+
+@pytest.fixture
+def flags(backend):
+    return {
+        "local": "ollama",
+        "local_url": backend.url,
+        "local_model": "small",
+        "capable": "openai",
+        "capable_url": f"{backend.url}/v1",
+        "capable_model": "big",
+    }
+
+
+@pytest.fixture
+def init(backend, file, monkeypatch, capsys):
+    """Run the command, expect an exit status, and give its output. `typed` means a terminal."""
+    offer(backend, "big", "small:latest")
+    backend.pages["/api/ps"] = {"models": [{"model": "small:latest", "context_length": 16384}]}
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.delenv("OPENROUTER_API_KEY", raising=False)
+    # Whatever goes wrong in a test, it cannot reach a real server.
+    for name, preset in PRESETS.items():
+        monkeypatch.setitem(PRESETS, name, replace(preset, base_url=f"{backend.url}/v1"))
+
+    def command():
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code
+
+    async def init(flags, *, status=0, typed=None):
+        options = [f"--{k.replace('_', '-')}={v}" for k, v in flags.items() if v is not None]
+        monkeypatch.setattr(sys, "argv", ["vouchgate", "init", *options])
+        stdin = io.StringIO() if typed is None else Keyboard("".join(f"{t}\n" for t in typed))
+        monkeypatch.setattr(sys, "stdin", stdin)
+        code = await asyncio.to_thread(command)
+        output = "".join(capsys.readouterr())
+        assert code == status, output
+        return output
+
+    return init
+
+
+async def test_the_written_file_serves(init, flags, file, backend):
+    output = await init(flags)
+    assert output.endswith("Next:\n  vouchgate serve\n")
+    assert KEY not in output + file.read_text()
+    assert set(backend.purposes) == {"probe"}
+    assert {call.body["model"] for call in backend.calls if call.body} == {"small"}
+    config = load_config(file)
+    route = config.routes["assistant"]
+    assert (route.mode, route.min_readout_mass, config.warnings) == ("active", 0.5, ())
+    assert config.targets["local"].context_window == 16384
+    assert "tokens a second" in file.read_text()
+    backend.on(readout=[score(0.9), score(0.1)])
+    async with running_gateway(config) as gateway:
+        assert (await gateway.chat(model="assistant")).text == "local answer"
+        assert (await gateway.chat(model="assistant")).text == "capable answer"
+    assert backend.last("serve").headers["authorization"] == f"Bearer {KEY}"
+
+
+async def test_ollama_is_asked_for_its_window_once_the_model_is_loaded(init, flags, file, backend):
+    backend.pages["/api/ps"] = {"models": []}
+
+    def load(call):
+        backend.pages["/api/ps"] = {"models": [{"model": "small", "context_length": 2048}]}
+        return "OK"
+
+    backend.on(probe=load)
+    assert "OLLAMA_CONTEXT_LENGTH" in await init(flags)
+    assert load_config(file).targets["local"].context_window == 2048
+
+
+@pytest.mark.parametrize("name", list(PRESETS))
+async def test_each_preset_works_with_its_server_down(init, flags, file, name):
+    async with scripted_backend() as stopped:
+        pass
+    output = await init(flags | {"local": name, "local_url": stopped.url})
+    assert "Cannot list the models" in output
+    assert "deadline_seconds: 60. A default" in output
+    written = tomllib.loads(file.read_text())
+    assert written["targets"]["local"].get("context_window") == {"ollama": 4096}.get(name)
+    assert ("context_discovery" in written["llm_clients"]["local"]) is (name == "llama.cpp")
+
+
+async def test_a_timed_call_that_fails_gives_the_default(init, flags, backend):
+    backend.on(probe=["OK", error(500)])
+    assert "deadline_seconds: 60. A default" in await init(flags)
+
+
+@pytest.mark.parametrize(
+    ("reads", "writes", "deadline"), [(4000, 200, 30), (200, 15, 90), (5, 1, 600)]
+)
+def test_the_deadline_follows_the_machine(reads, writes, deadline):
+    assert deadline_for(reads, writes) == deadline
+
+
+async def test_given_figures_need_no_model_call(init, flags, file, backend):
+    await init(flags | {"context_window": 9000, "deadline_seconds": 45})
+    config = load_config(file)
+    assert config.targets["local"].context_window == 9000
+    assert config.routes["assistant"].deadline_seconds == 45
+    assert not any(call.body for call in backend.calls)
+
+
+async def test_the_next_commands_name_an_unset_key_and_the_file(init, flags):
+    output = await init(flags | {"capable": "openrouter", "config": "my gate.toml"})
+    assert output.endswith(
+        "  export OPENROUTER_API_KEY=...\n  vouchgate serve --config 'my gate.toml'\n"
+    )
+
+
+async def test_questions(init, file, backend):
+    local = ["no such server", "", backend.url, "", "2"]
+    capable = ["", "sk-pasted-by-mistake", "", "big"]
+    output = await init({"capable_url": backend.url}, typed=[*local, *capable])
+    assert "   1. big\n   2. small:latest\n" in output
+    assert "not the key itself" in output
+    config = load_config(file)
+    assert [target.id for target in config.targets.values()] == ["small:latest", "big"]
+    assert [client.api_key_env for client in config.clients.values()] == [None, "OPENAI_API_KEY"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "chosen"), [(["zeta", ""], "zeta-1"), (["99", "n", "new", "y"], "new")]
+)
+async def test_a_long_list_can_be_searched_or_overruled(init, flags, file, backend, typed, chosen):
+    offer(backend, "small", "zeta-1", *(f"model-{number}" for number in range(30)))
+    assert "and 12 more" in await init(flags | {"capable_model": None}, typed=typed)
+    assert load_config(file).targets["capable"].id == chosen
+
+
+async def test_leaving_the_questions_writes_nothing(init, file):
+    await init({}, typed=[], status=1)
+    assert not file.exists()
+
+
+async def test_without_a_terminal_missing_servers_are_named_first(init, flags, backend):
+    assert "Give --capable (one of" in await init(flags | {"capable": None}, status=2)
+    assert not backend.calls
+
+
+async def test_without_a_terminal_a_missing_model_gets_the_list(init, flags):
+    output = await init(flags | {"local_model": None}, status=2)
+    assert "2. small:latest" in output
+    assert "Give --local-model" in output
+
+
+async def test_an_unlisted_model_gets_a_warning(init, flags):
+    assert 'does not list "smal"' in await init(flags | {"local_model": "smal"})
+
+
+async def test_a_lone_model_is_taken_and_escaped(init, flags, file, backend):
+    name = 'C:\\models\\"é" 🙂.gguf # x'
+    offer(backend, name, "line\nbreak", "\x1b]0;title\x07")
+    output = await init(flags | {"local_model": None})
+    assert load_config(file).targets["local"].id == name
+    assert "\x1b" not in output
+
+
+@pytest.mark.parametrize(
+    ("flag", "secret"),
+    [
+        ("capable_key_env", "sk-proj-abcdefghijklmnopqrstuvwxyz"),
+        ("capable_key_env", "q7Zr4mKx9TbW2nVc8LpY5sHd3FgJ6aEu"),
+        ("capable_key_env", "A1B2C3D4E5F60718293A4B5C6D7E8F90"),
+        ("capable_model", "sk-proj-abcdefghijklmnopqrstuvwxyz"),
+        ("capable", "sk-proj-abcdefghijklmnopqrstuvwxyz"),
+        ("local_url", "{url}/v1?key=secret"),
+        ("local_url", "http://user:secret@{host}/v1"),
+    ],
+)
+async def test_a_pasted_key_is_neither_stored_nor_shown(init, flags, file, backend, flag, secret):
+    secret = secret.format(url=backend.url, host=backend.url.removeprefix("http://"))
+    output = await init(flags | {flag: secret}, status=2)
+    assert f"--{flag.replace('_', '-')}: " in output
+    assert secret not in output
+    assert not file.exists()
+
+
+async def test_a_config_that_would_not_load_is_not_written(init, flags, file):
+    assert "same model" in await init(flags | {"capable_model": "small"}, status=2)
+    assert not file.exists()
+
+
+async def test_an_existing_file_stops_it_before_any_question(init, file):
+    file.write_text("mine")
+    assert "exists already" in await init({}, typed=[], status=2)
+    assert file.read_text() == "mine"
+
+
+async def test_a_file_that_appears_meanwhile_is_kept(init, flags, file, backend):
+    backend.on(probe=lambda call: str(file.write_text("mine")))
+    assert "Cannot write" in await init(flags, status=2)
+    assert file.read_text() == "mine"
+
+
+async def test_a_missing_folder_stops_it_before_any_question(init):
+    assert "folder is missing" in await init({"config": "no/gate.toml"}, typed=[], status=2)
