@@ -1,0 +1,46 @@
+import pytest
+
+from vouchgate.conversation.redaction import redact
+
+FILL = "a1B2c3D4e5" * 4
+
+
+@pytest.mark.parametrize(
+    ("before", "secret", "after"),
+    [
+        ("key ", f"sk-ant-api03-{FILL}", " here"),
+        ('"line\\n', f"ghp_{FILL}", '"'),
+        ("id=", "AKIA" + "ABCD1234" * 2, ""),
+        ("", f"AIza{FILL}", ""),
+        ("", f"xoxb-12-{FILL}", ""),
+        ("", f"eyJ{FILL}.eyJ{FILL}.{FILL}", ""),
+        ("Authorization: Bearer ", "opaquetoken", "\n"),
+        ("Authorization: Basic ", "dXNlcjpwYXNz", ""),
+        ("send bearer ", FILL, ""),
+        ("AWS_SECRET_ACCESS_KEY=", "wJal/K7+x9yz", "\n"),
+        ('{"password": "', "two words", '"}'),
+        ('{\\"api_key\\": \\"', "hunter2", '\\"}'),
+        ("postgres://app:", "p@ss:w0rd", "@db/x"),
+        ("redis://:", "pw", "@db"),
+        ("Write to ", "a.b+c@mail.example.org", "."),
+        ("", "-----BEGIN RSA PRIVATE KEY-----\nAAA\n-----END RSA PRIVATE KEY-----", " ok"),
+        ("", "-----BEGIN OPENSSH PRIVATE KEY-----\ncut short", ""),
+    ],
+)
+def test_a_secret_is_removed_and_nothing_else(before, secret, after):
+    assert redact(before + secret + after) == f"{before}[redacted]{after}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a risk-assessment-for-the-whole-team",
+        "the bearer of bad news",
+        "if token == expected: max_tokens = 100000",
+        "token = next_token(stream)",
+        "http://localhost:8080/a@b and @decorator",
+        "npm i left-pad@1.2.3",
+    ],
+)
+def test_ordinary_text_stays(text):
+    assert redact(text) == text

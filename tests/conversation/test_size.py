@@ -1,0 +1,31 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.histories import decoded, user
+from vouchgate.conversation.clipping import clip
+from vouchgate.conversation.size import PromptSize
+
+
+@pytest.mark.parametrize(
+    ("text", "reported", "cut"),
+    [
+        ("x" * 16_000, 1, False),
+        ("x" * 16_008, 1000, True),
+        ("x" * 32_000, 1999, True),
+        ("x" * 32_000, 2000, False),
+        ("x" + " " * 99_000 + "x", 5, False),
+    ],
+    ids=range(5),
+)
+def test_a_cut_prompt(text, reported, cut):
+    assert PromptSize(decoded([user(text)])).was_cut(reported) is cut
+
+
+@given(st.integers(0, 400), st.integers(0, 400))
+def test_clipping_keeps_its_bound_and_counts_what_it_omits(length, limit):
+    clipped = clip("#" * length, limit)
+    assert len(clipped) <= limit
+    if "omitted" in clipped:
+        assert f"[{length - clipped.count('#')} characters" in clipped
+    assert (clipped == "#" * length) == (length <= limit)

@@ -1,0 +1,49 @@
+"""The `vouchgate` command as a child process."""
+
+import asyncio
+import os
+import re
+import sys
+from contextlib import asynccontextmanager
+
+import aiohttp
+
+from tests.support.gateway import KEY, Client
+
+
+async def spawn(*arguments, **options):
+    return await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "vouchgate", *map(str, arguments)),
+        env=os.environ | {"CLOUD_KEY": KEY},
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+        **options,
+    )
+
+
+async def finished(*arguments):
+    """The exit status and all output."""
+    process = await spawn(*arguments)
+    output, _ = await process.communicate()
+    return process.returncode, output.decode()
+
+
+@asynccontextmanager
+async def serving(*arguments):
+    """A client for the gateway that this command starts. `client.process` is the child."""
+    process = await spawn(*arguments, "--port", 0)
+    try:
+        output = b""
+        while not (found := re.search(rb"Listening on (http://[\d.:]+)", output)):
+            line = await process.stdout.readline()
+            assert line, output.decode()
+            output += line
+        async with aiohttp.ClientSession() as session:
+            client = Client(found[1].decode(), session)
+            client.process = process
+            yield client
+    finally:
+        if process.returncode is None:
+            process.kill()
+        await process.communicate()

@@ -1,0 +1,114 @@
+"""The gate on real models. These assert mechanics, never the quality of an answer."""
+
+import asyncio
+import json
+import math
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.gateway import running_gateway
+from tests.support.process import serving
+from vouchgate import embedded
+from vouchgate.backends.http import Response
+from vouchgate.cli.demo.show import ROUTE, demo_config
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with (
+        embedded.running(embedded.fetch("360M")) as local,
+        embedded.running(embedded.fetch("135M")) as capable,
+    ):
+        yield local, capable
+
+
+@pytest.fixture
+def replies(monkeypatch):
+    """Every whole reply that a model server really sent."""
+    seen, read = [], Response.read
+
+    async def watched(response):
+        seen.append(json.loads(body := await read(response)))
+        return body
+
+    monkeypatch.setattr(Response, "read", watched)
+    return seen
+
+
+@pytest.mark.embedded
+async def test_the_score_comes_from_real_logprobs_and_decides(servers, replies, stream):
+    scored = 0
+    async with running_gateway(demo_config(*servers)) as gateway:
+        for question in ("What is the capital of France?", "What is 2 + 2?", "Say hello."):
+            replies.clear()
+            result = await gateway.chat(
+                question, model=ROUTE, max_tokens=24, temperature=0, stream=stream
+            )
+            assert result.text
+            assert result.headers["x-model-router-selected-model"] == (
+                servers[result.tier == "capable"].model
+            )
+            if result.score is None:
+                continue
+            scored += 1
+            (logprobs,) = filter(None, (reply["choices"][0].get("logprobs") for reply in replies))
+            yes, no = (
+                sum(
+                    math.exp(alternative["logprob"])
+                    for alternative in logprobs["content"][0]["top_logprobs"]
+                    if alternative["token"].strip(" \n\"'.").lower() in words
+                )
+                for words in (("yes", "y", "true"), ("no", "n", "false"))
+            )
+            assert 0 < yes / (yes + no) == pytest.approx(float(result.score), abs=1e-6)
+            passes = float(result.score) >= (0.3 if result.branch == "chat" else 0.7)
+            deliberation = gateway.decisions[-1].signals.deliberation
+            assert (result.tier == "local") == (passes or deliberation is True)
+    assert scored
+
+
+@pytest.mark.embedded
+async def test_the_demo_can_stay_to_serve():
+    async with serving("demo", "--small", "--serve", "Say hi.") as gateway:
+        assert (await gateway.chat("Say hello.", model=ROUTE, max_tokens=8)).text
+        gateway.process.terminate()
+        assert await asyncio.wait_for(gateway.process.wait(), 30) == 0
+
+
+def installed(folder, requirement):
+    """Run the demo from a fresh environment outside the checkout."""
+    environ = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
+    options = {"cwd": folder, "env": environ, "capture_output": True, "text": True}
+    for command in (["venv", "--allow-existing"], ["pip", "install", requirement]):
+        done = subprocess.run(["uv", *command], **options)
+        assert done.returncode == 0, done.stderr
+    question = "What is [bold]2 + 2[/bold]?"
+    return subprocess.run([folder / ".venv/bin/vouchgate", "demo", "--small", question], **options)
+
+
+def assert_the_demo_ran(demo):
+    assert demo.returncode == 0, demo.stderr
+    for shown in ("poor judges", "[bold]2 + 2", "attempt", "branch", "evidence", "answered by"):
+        assert shown in " ".join(demo.stdout.split())
+
+
+@pytest.mark.install
+def test_a_wheel_runs_the_demo_and_its_base_install_is_light(tmp_path):
+    subprocess.run(["uv", "build", "-q", "--wheel", "-o", tmp_path, CHECKOUT], check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    base = installed(tmp_path, str(wheel))
+    assert (base.returncode, "embedded" in base.stderr) == (2, True)
+    packages = {path.name for path in tmp_path.glob(".venv/lib/*/site-packages/*")}
+    assert "vouchgate" in packages
+    assert not {"numpy", "xllamacpp", "gguf", "huggingface_hub"} & packages
+    assert_the_demo_ran(installed(tmp_path, f"{wheel}[embedded]"))
+
+
+@pytest.mark.install
+def test_a_git_url_runs_the_demo(tmp_path):
+    assert_the_demo_ran(installed(tmp_path, f"vouchgate[embedded] @ git+{CHECKOUT.as_uri()}"))

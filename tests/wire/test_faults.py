@@ -1,0 +1,40 @@
+import json
+
+import pytest
+
+from vouchgate.errors import Fault
+from vouchgate.wire.faults import read_error
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"error": {"message": "x", "type": "exceed_context_size_error"}},
+        {"error": {"message": "request (6022 tokens) exceeds the available context size (2048"}},
+        {"error": {"message": "x", "code": "context_length_exceeded"}},
+        {"error": {"message": "This model's maximum context length is 4096 tokens."}},
+        {"error": {"message": "The decoder prompt is longer than the maximum model length of 8"}},
+        {"type": "error", "error": {"message": "prompt is too long: 201000 tokens > 200000"}},
+        {
+            "object": "error",
+            "message": "The input (9 tokens) is longer than the model's context length",
+        },
+        {"message": "Input length (9 tokens) exceeds the maximum allowed length (8 tokens)."},
+        {"error": "the input length exceeds the context length"},
+        {"error": "The model is loaded with context length of only 4096 tokens"},
+    ],
+)
+def test_fault_2_each_servers_overflow(body):
+    assert read_error(json.dumps(body).encode(), 400).fault is Fault.OVERFLOW
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Invalid 'messages[1].tool_calls[0].id': string too long. Expected maximum length 40.",
+        "tools.0.name exceeds the maximum allowed length (64 characters)",
+    ],
+)
+def test_fault_2_another_thing_that_is_too_long(message):
+    error = read_error(json.dumps({"error": {"message": message}}).encode(), 400)
+    assert (error.fault, str(error)) == (Fault.REFUSED, message)
