@@ -1,42 +1,27 @@
-"""Did a tool call fail? Structure decides."""
+"""Did a tool call fail? Structure decides, and only without it the text."""
 
-import re
-from typing import Any
-
-import msgspec
-
+from vouchgate.conversation.failure_envelopes import verdict_or_output
+from vouchgate.conversation.failure_text import WINDOW, text_failed
 from vouchgate.conversation.messages import ToolResult
 
-# Only a header counts, so that a log which quotes an exit status stays clean.
-_ENVELOPE = re.compile(
-    r"(?:(?:Chunk ID|Wall time|Original token count|Total output lines)\b.*\n){0,4}"
-    r"(?:(?:Process exited with code|Exit code:?) (?P<status>-?\d+)[ \r]*(?:\n|\Z)"
-    r"|<returncode>(?P<tagged>-?\d+)</returncode>"
-    r"|Process running with session ID)"
-)
-_STATUS_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
+_REMINDER_OPENS, _REMINDER_CLOSES = "<system-reminder>", "</system-reminder>"
 
 
 def failed(result: ToolResult) -> bool:
     if result.is_error is not None:
         return result.is_error
-    text = result.text.lstrip()
-    if envelope := _ENVELOPE.match(text):
-        return bool((envelope["status"] or envelope["tagged"] or "").strip("-0"))
-    return bool(_json_failed(text))
+    # Indentation stays: it tells an excerpt of source code from a program's message.
+    found = verdict_or_output(_without_reminders(result.text).lstrip("\r\n").rstrip())
+    return text_failed(found) if isinstance(found, str) else found
 
 
-def _json_failed(text: str) -> bool | None:
-    if not text.startswith("{"):
-        return None
-    try:
-        document: dict[str, Any] = msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
-        return None
-    metadata = document.get("metadata")
-    for holder in (document, metadata if isinstance(metadata, dict) else {}):
-        for key in _STATUS_KEYS:
-            status = holder.get(key)
-            if type(status) in (int, float, str) and re.fullmatch(r"-?[\d.]+", str(status)):
-                return bool(str(status).strip("-0."))
-    return bool(document.get("error"))
+def _without_reminders(text: str) -> str:
+    if text.find(_REMINDER_OPENS, 0, WINDOW) < 0 and text.find(_REMINDER_CLOSES, -WINDOW) < 0:
+        return text
+    *closed, rest = text.split(_REMINDER_CLOSES)
+    kept = []
+    for piece in closed:
+        # The nearest opening tag, so that one which the output merely quotes swallows nothing.
+        before, opening, _ = piece.rpartition(_REMINDER_OPENS)
+        kept.append(before if opening else piece + _REMINDER_CLOSES)
+    return "".join([*kept, rest])

@@ -1,0 +1,99 @@
+"""What a client says about a tool call, in the wrapping that it puts around the output."""
+
+import re
+
+from vouchgate.conversation.failure_json import json_failed
+
+# Every pattern is tied to the place where its client writes it, so that quoted ones do not count.
+_STATUS = re.compile(
+    # Codex
+    r"(?:(?:Chunk ID|Wall time|Original token count|Total output lines)\b.{0,80}\n){0,4}"
+    r"(?:Process exited with code|Exit code:?) (-?\d{1,20})[ \r]{0,4}(?:\n|\Z)"
+    # mini-swe-agent. Its JSON is read here too, since that may be long, or cut short.
+    r"|(?:<exception>(?s:.{0,2000}?)</exception>\n)?<returncode>(-?\d{1,20})</returncode>"
+    r'|\{\s{0,9}"returncode": ?(-?\d{1,20})\s{0,9}[,}]'
+)
+
+_CLEAN = re.compile(
+    # Codex
+    r"(?:(?:Chunk ID|Wall time)\b.{0,80}\n){0,2}Process running with session ID"
+    # OpenCode
+    r"|<path>.{0,1000}</path>\n<type>|<file>\n|Edit applied successfully|Wrote file successfully"
+)
+
+_REFUSED = re.compile(
+    "|".join(
+        (
+            # Claude Code, behind a proxy that dropped `is_error`
+            r"<tool_use_error>",
+            r"File does not exist\.",
+            # Codex
+            r"Script failed(?:\r?\n|\Z)",
+            r"apply_patch verification failed",
+            r"unsupported (?:custom tool )?call:",
+            r"failed to parse function arguments",
+            r"(?:exec_command|write_stdin) failed",
+            r"(?:patch|exec command) rejected",
+            r"aborted(?: by user|\Z)",
+            # OpenCode
+            r"Could not find oldString",
+            r"Found multiple matches for oldString",
+            r"oldString (?:not found|found multiple times|and newString must be different)",
+            r"No changes to apply: oldString",
+            r"File not found:",
+            r"File \S{1,500} (?:not found|has been modified since it was last read)",
+            r"Path is a directory, not a file:",
+            r"Cannot read binary file:",
+            r"Offset \d{1,20} is out of range",
+            r"You must read (?:the )?file .{1,500} before overwriting",
+            r"The arguments provided to the tool are invalid",
+            r"The \S{1,100} tool was called with invalid arguments",
+            r"The user rejected permission",
+            r"\[?Tool execution (?:aborted|was interrupted)",
+            # mini-swe-agent
+            r"The last command <command>",
+            # openai-agents
+            r"An error occurred while (?:running the tool|parsing tool arguments)",
+            r"Tool '.{1,100}' (?:not found|timed out after)",
+            r"Tool execution was not approved",
+        )
+    )
+)
+
+# Codex's headers that carry no status: a script's, and the one around patches and MCP results.
+_HEADER = re.compile(
+    r"Script (?P<script>completed|terminated|running with cell ID .{1,80})\n"
+    r"(?:Wall time\b.{0,80}\n)?(?:Output:\n?)?"
+    r"|(?:Chunk ID: .{0,80}\n)?Wall time: .{0,80}\n(?:Original token count: .{0,20}\n)?Output:\n?"
+)
+# Inside a command's own output the quotes are escaped, so that cannot match.
+_PRINTED_STATUS = re.compile(r'"exit_code": ?(-?\d{1,20})')
+
+_SHELL_NOTE_ENDS = ("</shell_metadata>", "</bash_metadata>")
+_SHELL_STOPPED = re.compile(
+    r"<(?:shell|bash)_metadata>[^<]{0,300}(?:exceeding timeout|User aborted)[^<]*</\w+>\Z"
+)
+_LONGEST_SHELL_NOTE = 1000
+
+
+def verdict_or_output(text: str) -> bool | str:
+    """Whether the call failed, where the client says so. Otherwise the output, unwrapped."""
+    if header := _HEADER.match(text):
+        text = text[header.end() :].lstrip("\n")
+        # One script may run many commands, and any of them may fail.
+        if header["script"] and (statuses := _PRINTED_STATUS.findall(text)):
+            return any(map(int, statuses))
+    if status := _STATUS.match(text):
+        return int(status[1] or status[2] or status[3]) != 0
+    if _CLEAN.match(text):
+        return False
+    if _REFUSED.match(text) or _shell_was_stopped(text):
+        return True
+    verdict = json_failed(text.lstrip())
+    return text if verdict is None else verdict
+
+
+def _shell_was_stopped(text: str) -> bool:
+    return text.endswith(_SHELL_NOTE_ENDS) and bool(
+        _SHELL_STOPPED.search(text[-_LONGEST_SHELL_NOTE:])
+    )
