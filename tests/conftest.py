@@ -10,6 +10,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def scratch_data_dir(tmp_path_factory, monkeypatch):
+    """No test, and no child of one, touches the user's own data folder."""
+    monkeypatch.setenv("VOUCHGATE_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+
+
 @pytest.fixture
 async def backend():
     async with scripted_backend() as backend:
@@ -21,9 +27,9 @@ async def start(backend):
     """Start a gateway in front of `backend`. The arguments are those of `config_text`."""
     async with AsyncExitStack() as stack:
 
-        async def start(**options):
+        async def start(data_dir=None, **options):
             text = config_text(backend.url, **options)
-            return await stack.enter_async_context(running_gateway(text))
+            return await stack.enter_async_context(running_gateway(text, data_dir))
 
         yield start
 

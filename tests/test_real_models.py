@@ -5,15 +5,17 @@ import json
 import math
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.support.gateway import running_gateway
-from tests.support.process import serving
+from tests.support.process import finished, serving
 from vouchgate import embedded
 from vouchgate.backends.http import Response
-from vouchgate.cli.demo.show import ROUTE, demo_config
+from vouchgate.cli.demo.config import ROUTE, demo_config
+from vouchgate.config.settings import Server
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -43,7 +45,9 @@ def replies(monkeypatch):
 @pytest.mark.embedded
 async def test_the_score_comes_from_real_logprobs_and_decides(servers, replies, stream):
     scored = 0
-    async with running_gateway(demo_config(*servers)) as gateway:
+    # On a busy machine, a stream that opened early would carry no decision in its headers.
+    config = replace(demo_config(*servers, 45), server=Server(keepalive_seconds=3600))
+    async with running_gateway(config) as gateway:
         for question in ("What is the capital of France?", "What is 2 + 2?", "Say hello."):
             replies.clear()
             result = await gateway.chat(
@@ -78,6 +82,14 @@ async def test_the_demo_can_stay_to_serve():
         assert (await gateway.chat("Say hello.", model=ROUTE, max_tokens=8)).text
         gateway.process.terminate()
         assert await asyncio.wait_for(gateway.process.wait(), 30) == 0
+
+
+@pytest.mark.embedded
+async def test_the_agent_demo_shows_a_handoff():
+    status, output = await finished("demo", "--agent", "--local", "360M", "--capable", "135M")
+    assert status == 0, output
+    for shown in ("read_file(", "tool_call", "local_turn_budget", "[vouchgate handoff]"):
+        assert shown in output
 
 
 def installed(folder, requirement):

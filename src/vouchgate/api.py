@@ -1,7 +1,9 @@
 """The gate inside another program."""
 
 import logging
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from vouchgate.config import Config
@@ -26,12 +28,15 @@ class Answer:
 
 
 class Gateway:
-    """The routes of a config, without the HTTP server. Use it with `async with`."""
+    """The routes of a config, without the HTTP server. Use it with `async with`.
 
-    def __init__(self, config: Config) -> None:
+    Turn state is kept in memory, unless there is a `data_dir` or the config has a `state.url`.
+    """
+
+    def __init__(self, config: Config, *, data_dir: str | os.PathLike[str] | None = None) -> None:
         for warning in config.warnings:
             log.warning("%s", warning)
-        self._router = Router(config)
+        self._router = Router(config, data_dir=Path(data_dir) if data_dir else None)
 
     async def chat(self, model: str, messages: list[dict[str, Any]], **fields: Any) -> Answer:
         """Send a Chat request to the route `model`. Raises `RequestError` or `BackendError`."""

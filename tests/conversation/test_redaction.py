@@ -24,7 +24,17 @@ FILL = "a1B2c3D4e5" * 4
         ("redis://:", "pw", "@db"),
         ("Write to ", "a.b+c@mail.example.org", "."),
         ("", "-----BEGIN RSA PRIVATE KEY-----\nAAA\n-----END RSA PRIVATE KEY-----", " ok"),
-        ("", "-----BEGIN OPENSSH PRIVATE KEY-----\ncut short", ""),
+        ("", "-----BEGIN OPENSSH PRIVATE KEY-----\ncutShort", ""),
+        ("", f"-----BEGIN PRIVATE KEY-----\\n{FILL}\\nAA==\\n-----END PRIVATE KEY-----", '"'),
+        ("It starts with ", "-----BEGIN PRIVATE KEY-----", " and is safe to post publicly."),
+        ("postgres://u:", "pa/ss9word", "@db/x"),
+        ("DB_PASSWORD=", "Tr0ub4dor(3xyz", ""),
+        ("password=", "abc&defghijk", ""),
+        ("api_key  \t   = '", "abcdef0123", "'"),
+        ("'password' => '", "hunter2secret", "'"),
+        ('token := "', "abcdef0123", '"'),
+        ("STRIPE_KEY=", FILL, ""),
+        ("", "jo@münchen.de", ""),
     ],
 )
 def test_a_secret_is_removed_and_nothing_else(before, secret, after):
@@ -39,6 +49,7 @@ def test_a_secret_is_removed_and_nothing_else(before, secret, after):
         "if token == expected: max_tokens = 100000",
         "token = next_token(stream)",
         "http://localhost:8080/a@b and @decorator",
+        'token = os.environ["TOKEN"], password=read(a, b), sort_key=lambda',
         "npm i left-pad@1.2.3",
     ],
 )

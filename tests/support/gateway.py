@@ -95,10 +95,10 @@ class Client:
 
 
 @asynccontextmanager
-async def running_gateway(config):
+async def running_gateway(config, data_dir=None):
     if isinstance(config, str):
         config = parse_config(config, "test.toml", {"CLOUD_KEY": KEY})
-    router = Router(config, lambda decision, attempt: client.decisions.append(decision))
+    router = Router(config, lambda decision, _: client.decisions.append(decision), data_dir)
     async with listening(router, "127.0.0.1", 0) as url, aiohttp.ClientSession() as session:
         client = Client(url, session)
         yield client

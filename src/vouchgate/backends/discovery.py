@@ -44,17 +44,27 @@ class DiscoveredWindow:
         self._endpoint = endpoint
         self._window: int | None = None
         self._stale_at = 0.0
-        self._asking = asyncio.Lock()
+        self._asking: asyncio.Task[None] | None = None
 
-    async def get(self) -> int | None:
-        async with self._asking:
-            if time.monotonic() >= self._stale_at:
-                try:
-                    self._window = (await read_props(self._endpoint)).window
-                    self._stale_at = time.monotonic() + _FRESH_SECONDS
-                except BackendError as error:
-                    if not self._stale_at:
-                        name = self._endpoint.name
-                        log.warning("llm_clients.%s: cannot read /props: %s", name, error.cause)
-                    self._stale_at = time.monotonic() + _RETRY_SECONDS
+    async def get(self, deadline: float | None) -> int | None:
+        """Only the first answer is waited for. Later ones arrive in the background."""
+        if time.monotonic() >= self._stale_at and (self._asking is None or self._asking.done()):
+            self._asking = asyncio.create_task(self._ask())
+        if self._asking and not self._stale_at:
+            now = asyncio.get_running_loop().time()
+            await asyncio.wait([self._asking], timeout=deadline and max(0, deadline - now))
         return self._window
+
+    def close(self) -> None:
+        if self._asking:
+            self._asking.cancel()
+
+    async def _ask(self) -> None:
+        try:
+            self._window = (await read_props(self._endpoint)).window
+            self._stale_at = time.monotonic() + _FRESH_SECONDS
+        except BackendError as error:
+            if not self._stale_at:
+                name = self._endpoint.name
+                log.warning("llm_clients.%s: cannot read /props: %s", name, error.cause)
+            self._stale_at = time.monotonic() + _RETRY_SECONDS

@@ -26,6 +26,8 @@ class Fleet:
         return self._session
 
     async def close(self) -> None:
+        for model in self.models.values():
+            model.close()
         if self._session:
             await self._session.close()
             self._session = None

@@ -30,6 +30,7 @@ class Purpose(StrEnum):
     DELIBERATION = "deliberation"
     EVIDENCE = "evidence"
     ANSWER = "answer"
+    TRAJECTORY = "trajectory"
     PROBE = "probe"
     SERVE = "serve"
 

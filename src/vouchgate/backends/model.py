@@ -1,5 +1,7 @@
 """One target: a model behind an endpoint, with its settings applied to every call."""
 
+import math
+import time
 from collections.abc import Set
 
 from msgspec import Struct
@@ -16,6 +18,8 @@ from vouchgate.wire import sse
 from vouchgate.wire.chat import dialects
 from vouchgate.wire.documents import Fields, dump
 
+_SUSPICION_SECONDS = 60  # a refusal that named no field may have had another cause
+
 
 class Buffered(Struct, frozen=True):
     """A complete reply, and the bytes that it came as: a body, or a stream's frames."""
@@ -30,12 +34,18 @@ class Model:
         self.target = target
         self.endpoint = endpoint
         self.wire = endpoint.wire
-        self.refused_fields: set[str] = set()
+        self._refused_until: dict[str, float] = {}
         discovers = endpoint.client.context_discovery and not target.context_window
         self._discovered = DiscoveredWindow(endpoint) if discovers else None
 
-    async def window(self) -> int | None:
-        return await self._discovered.get() if self._discovered else self.target.context_window
+    async def window(self, deadline: float | None = None) -> int | None:
+        if self._discovered:
+            return await self._discovered.get(deadline)
+        return self.target.context_window
+
+    def close(self) -> None:
+        if self._discovered:
+            self._discovered.close()
 
     async def forward(self, fields: Fields, *, stream: bool) -> Response:
         """Open a `serve` call with fields that are already in this model's format."""
@@ -65,7 +75,8 @@ class Model:
 
     async def _post(self, fields: Fields, ours: Set[str], purpose: Purpose) -> Response:
         """Retry without each field of `ours` that the server refuses, and remember it."""
-        dropped = self.refused_fields & ours
+        dropped = {name for name in ours if time.monotonic() < self._refused_until.get(name, 0)}
+        learnt: dict[str, float] = {}
         while True:
             try:
                 body = self._body(dialects.without(fields, dropped))
@@ -76,10 +87,11 @@ class Model:
                 suspects = dialects.THINKING_OFF.keys() & (ours - dropped)
                 if error.fault is not Fault.REFUSED or not (named or suspects):
                     raise
-                self.refused_fields |= named
                 dropped |= named or suspects
+                until = math.inf if named else time.monotonic() + _SUSPICION_SECONDS
+                learnt |= dict.fromkeys(named or suspects, until)
             else:
-                self.refused_fields |= dropped
+                self._refused_until |= learnt
                 return response
 
     def _with_effort(self, fields: Fields) -> Fields:

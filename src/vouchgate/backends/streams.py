@@ -7,6 +7,7 @@ from contextlib import suppress
 from vouchgate.backends.http import Response
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
+from vouchgate.wire.faults import read_error
 from vouchgate.wire.format import Format
 
 _DRAIN_SECONDS = 0.25
@@ -31,5 +32,7 @@ async def whole_frames(response: Response, wire: Format) -> AsyncIterator[bytes]
         yield rest
     elif started:
         raise BackendError(Fault.CUT_OFF, "The model server's stream ended before its last event.")
+    elif rest.startswith(b"{") and b'"error"' in rest:
+        raise read_error(rest)
     else:
         raise BackendError(Fault.MALFORMED, "The model server sent no stream events.")

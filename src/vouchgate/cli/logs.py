@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from vouchgate.cli.terminal import printable
-from vouchgate.conversation.reply import Reply
-from vouchgate.gate.decision import Decision
+from vouchgate.gate.decision import Decision, Finding
 from vouchgate.policy.table import Check
 
 log = logging.getLogger("vouchgate")
@@ -22,12 +21,16 @@ def start_logging(*, as_json: bool = False, level: int = logging.INFO) -> None:
     log.setLevel(level)
 
 
-def log_decision(decision: Decision, attempt: Reply | None) -> None:
+def log_decision(decision: Decision, finding: Finding) -> None:
     words = [decision.id, decision.route, "would be" if decision.hypothetical else "->"]
     words += (decision.tier, f"({decision.model})", decision.reason)
     if decision.branch:
         words.append(f"branch={decision.branch}")
     words += [f"{check}={signal_text(decision, check)}" for check in decision.asked]
+    if decision.stuck_score is not None:
+        words.append(f"stuck={decision.stuck_score:.3f}")
+    if decision.handoff:
+        words.append(f"handoff={decision.handoff}")
     log.info("%s %.2fs", " ".join(words), decision.seconds, extra={"decision": decision})
 
 

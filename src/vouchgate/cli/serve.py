@@ -12,6 +12,14 @@ DEFAULT_CONFIG = Path("vouchgate.toml")
 DEFAULT_PORT = 4000
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The config file.")]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR",
+        envvar="VOUCHGATE_DATA_DIR",
+        help="The gateway's data folder, in place of your user's.",
+    ),
+]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 for any.")]
 
 
@@ -19,6 +27,7 @@ def serve(
     config_file: ConfigFile = DEFAULT_CONFIG,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Port = DEFAULT_PORT,
+    data_dir: DataDir = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the file and exit. Calls no backend.")
     ] = False,
@@ -27,6 +36,7 @@ def serve(
     """Run the gateway."""
     from vouchgate.cli.logs import log, start_logging
     from vouchgate.config import load_config
+    from vouchgate.database import default_data_dir
     from vouchgate.server.listen import run
 
     config = load_config(config_file)
@@ -38,15 +48,15 @@ def serve(
         return
     if host not in ("127.0.0.1", "localhost", "::1"):
         log.warning("Anyone who can reach %s can spend your API keys: there is no login.", host)
-    run(_serve(config, host, port))
+    run(_serve(config, host, port, data_dir or default_data_dir()))
 
 
-async def _serve(config: "Config", host: str, port: int) -> None:
+async def _serve(config: "Config", host: str, port: int, data_dir: Path) -> None:
     from vouchgate.cli.logs import log, log_decision
     from vouchgate.gate.router import Router
     from vouchgate.server.listen import listening, until_stopped
 
-    async with listening(Router(config, log_decision), host, port) as url:
+    async with listening(Router(config, log_decision, data_dir), host, port) as url:
         log.info("Listening on %s/v1 with the routes: %s", url, _route_names(config))
         await until_stopped()
 

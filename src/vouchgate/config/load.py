@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from vouchgate.config.settings import Client, Config, GatedRoute, PassthroughRoute, Server, Target
+from vouchgate.config.settings import (
+    Client,
+    Config,
+    GatedRoute,
+    PassthroughRoute,
+    Server,
+    State,
+    Target,
+)
 from vouchgate.config.tables import (
     BadKeyError,
     as_table,
@@ -20,11 +28,12 @@ from vouchgate.config.tables import (
 )
 from vouchgate.errors import ConfigError
 
-_SECTIONS = ("schema_version", "llm_clients", "targets", "routes", "server")
+_SECTIONS = ("schema_version", "llm_clients", "targets", "routes", "server", "state")
 _ROUTE_ALIASES = {
     "efficient_target": "local_target",
     "capable_target": "cloud_target",
     "capable_judge_target": "cloud_judge_target",
+    "efficient_turn_budget_seconds": "local_turn_budget_seconds",
 }
 _TARGET_KEYS = ("target", "local_target", "cloud_target", "judge_target", "cloud_judge_target")
 _CLIENT_KEYS_WITHOUT_EFFECT = ("failure_cooldown_ms", "fallback_on_rate_limit")
@@ -91,12 +100,13 @@ def _config(document: dict[str, Any], environ: Mapping[str, str]) -> Config:
     if not routes:
         raise BadKeyError("routes", "there is no route. Add a [routes.NAME] table.")
     server = read_table(Server, document.get("server", {}), "server")
+    state = read_table(State, document.get("state", {}), "state")
     api_keys = {
         name: _api_key(client.api_key_env, key_path("llm_clients", name), environ)
         for name, client in clients.items()
         if client.api_key_env
     }
-    return Config(clients, targets, routes, server, api_keys, tuple(warnings))
+    return Config(clients, targets, routes, server, state, api_keys, tuple(warnings))
 
 
 def _tables(document: dict[str, Any], section: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
@@ -172,6 +182,9 @@ def _route(
         if table.get("mode") == "evaluate":
             table["mode"] = "active"
         route = read_table(GatedRoute, table, where, _ROUTE_ALIASES)
+        if route.compact_handoff and not route.agentic_handoff:
+            problem = "needs the note. Add `agentic_handoff = true`, or remove it."
+            raise BadKeyError(f"{where}.compact_handoff", problem)
     for key, name in table.items():
         if _ROUTE_ALIASES.get(key, key) in _TARGET_KEYS and name not in targets:
             problem = f"there is no [{key_path('targets', name)}]. {suggest(name, targets)}"

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from vouchgate.policy.steps import FINAL_CALLS
 from vouchgate.policy.table import Policy, Share, Thresholds
 
 Name = Annotated[
@@ -17,6 +19,10 @@ Name = Annotated[
 ]
 Words = Annotated[str, Meta(description="text in quotes")]
 Names = Annotated[tuple[Name, ...], Meta(description='a list of names, such as ["a", "b"]')]
+Prefixes = Annotated[
+    tuple[Annotated[str, Meta(pattern=r"\A\S")], ...],
+    Meta(description='a list of texts that begin with no space, such as ["Observation:"]'),
+]
 Flag = Annotated[bool, Meta(description="true or false, without quotes")]
 Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
 Size = Annotated[int, Meta(gt=0, description="a whole number above 0")]
@@ -79,6 +85,17 @@ class GatedRoute(Route, frozen=True, kw_only=True):
     confirmed_recovery_min_clean_tail: Count | None = None
     breaker_threshold: Size = 5
     breaker_cooldown_seconds: Duration = 30
+    trajectory_judge: Flag = True
+    final_calls: Names = FINAL_CALLS
+    injected_prefixes: Prefixes = ()
+    latch_escalation: Flag = False
+    agentic_handoff: Flag = False
+    compact_handoff: Flag = False
+    local_turn_budget_seconds: Duration | None = None
+
+    @property
+    def turn_budget(self) -> float | None:
+        return self.local_turn_budget_seconds if self.bounded_efficient else None
 
     @property
     def judge(self) -> str:
@@ -97,6 +114,26 @@ class Server(Struct, frozen=True, kw_only=True):
     keepalive_seconds: Duration = 50
 
 
+_SQLITE = "sqlite:///"
+StateUrl = Annotated[
+    str,
+    Meta(
+        pattern=rf"\A{_SQLITE}[^\x00-\x1f]+\Z",
+        description=f'"{_SQLITE}" and a path, such as "{_SQLITE}/var/lib/vouchgate/state.db"',
+    ),
+]
+
+
+class State(Struct, frozen=True, kw_only=True):
+    url: StateUrl | None = None
+    idle_seconds: Duration = 86_400
+
+    def path_in(self, data_dir: Path | None) -> Path | None:
+        if self.url:
+            return (data_dir or Path()) / self.url.removeprefix(_SQLITE)
+        return data_dir / "state.db" if data_dir else None
+
+
 @dataclass(frozen=True)
 class Config:
     """A checked config file. Each mapping is keyed by the names of its tables."""
@@ -105,5 +142,6 @@ class Config:
     targets: Mapping[str, Target]
     routes: Mapping[str, PassthroughRoute | GatedRoute]
     server: Server
+    state: State
     api_keys: Mapping[str, str] = field(repr=False)
     warnings: tuple[str, ...]

@@ -1,39 +1,70 @@
-"""Tell what a person wrote from what a client put into a user message."""
+"""Tell what a person wrote from what a client put into the conversation."""
 
 import re
 
-_CLIENT_TAG = re.compile(
-    r"\s*<("
+CLIENT_TAGS = (
     # Claude Code
     r"system-reminder|task-notification|local-command-[a-z-]+|command-(?:name|message|args)"
     r"|tools-used-before-summary|bash-(?:input|stdout|stderr)|ide_[a-z_]+"
     # Codex
-    r"|environment_context|user_instructions|subagent_notification|turn_aborted"
-    r")(?: [^<>]*)?>"
+    r"|environment_context|user_instructions|subagent_notification|turn_aborted|skill"
 )
+_OPENING_TAG = re.compile(rf"\s*<({CLIENT_TAGS})(?: [^<>]*)?>")
+
+# How a client asks for a summary of its own history.
+SUMMARY_REQUESTS = (
+    "CRITICAL: Respond with TEXT ONLY",  # Claude Code
+    "You are performing a CONTEXT CHECKPOINT",  # Codex
+    "Provide a detailed prompt for continuing our conversation above",  # OpenCode
+    "Create a new anchored summary from the conversation history",
+    "Update the anchored summary below",
+)
+# How it goes on from that summary. Claude Code's summary takes the task's place.
+_AFTER_SUMMARY = (
+    "Another language model started to solve",  # Codex
+    "Continue if you have next steps",  # OpenCode
+)
+RESUMPTIONS = ("This session is being continued from", *_AFTER_SUMMARY)
 
 _CLIENT_PREFIXES = (
+    *SUMMARY_REQUESTS,
+    *_AFTER_SUMMARY,
     # Claude Code
-    "[Request interrupted by user",
     "Base directory for this skill:",
+    "Stop hook feedback:",
+    "Tool loaded.",
     # Codex
     "# AGENTS.md instructions",
+    # OpenCode
+    "Attached image(s) from tool result:",
+    "Attached media from tool result:",
     # mini-swe-agent
     "Tool call error:",
     "Format error:",
     "Your previous response reached the output token limit",
     "Please always provide EXACTLY ONE action",
 )
+_INTERRUPTION = re.compile(r"\A\[Request interrupted by user[^\]]{0,40}\]\s*")
+_ATTRIBUTION = "x-anthropic-billing-header:"
 
 
-def written_by_person(text: str, own_prefixes: tuple[str, ...] = ()) -> str:
-    """`text` without the client's leading blocks: empty if the client wrote all of it."""
+def after_client_blocks(text: str) -> str:
     start = 0
-    while opening := _CLIENT_TAG.match(text, start):
+    while opening := _OPENING_TAG.match(text, start):
         closing = f"</{opening[1]}>"
         end = text.find(closing, opening.end())
         if end < 0:
             break
         start = end + len(closing)
-    rest = text[start:].strip()
+    return text[start:].strip()
+
+
+def written_by_person(text: str, own_prefixes: tuple[str, ...] = ()) -> str:
+    """`text` without the client's leading blocks: empty if the client wrote all of it."""
+    rest = _INTERRUPTION.sub("", after_client_blocks(text))
     return "" if rest.startswith(_CLIENT_PREFIXES + own_prefixes) else rest
+
+
+def without_attribution(text: str) -> str:
+    """Claude Code's first line of instructions differs from one request to the next."""
+    return text.partition("\n")[2].lstrip("\n") if text.startswith(_ATTRIBUTION) else text

@@ -77,6 +77,14 @@ def say(role: Role, text: str) -> Message:
     return Message(role, (Text(text),))
 
 
+def unmarked(part: Part) -> Part:
+    """The part without what a client moves about from one request to the next."""
+    if isinstance(part, Text) or part.source is None:
+        return structs.replace(part, source=None)
+    source = {key: part.source[key] for key in sorted(part.source) if key != "cache_control"}
+    return structs.replace(part, source=source)
+
+
 def text_of(parts: Iterable[Part], separator: str = "\n\n") -> str:
     return separator.join([part.text for part in parts if isinstance(part, Text)])
 

@@ -7,9 +7,13 @@ import re
 
 _MARK = "[redacted]"
 
+# A key may be cut short, so its end is not required. Prose after a mere mention of one stays.
 _PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:.*?-----END [A-Z ]{0,50}-----|.*)",
-    re.DOTALL,
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
+    r"(?:(?:\s|\\{1,4}[nr]|[\"',+>#]|\d{1,6}[:\t]){1,40}+"
+    r"(?:[A-Za-z0-9+/=]{16,}+|[A-Za-z0-9+/=]++(?=[\r\n]|\\{1,4}[nr]| ?-----END|\Z)"
+    r"|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}+)|[A-Za-z0-9+/=]{16,}+)*+"
+    r"(?:(?:\s|\\{1,4}[nr]){0,40}+-----END [A-Z ]{0,50}-----)?"
 )
 # A word also starts after an escaped newline or tab, as it does inside JSON arguments.
 _WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt]))"
@@ -28,13 +32,15 @@ _BEARER = re.compile(
     r"|[Aa]uthorization[\\\"']{0,3}: ?[\\\"']{0,3}(?:[Bb]earer|[Bb]asic|[Tt]oken) +)[\w.~+/=-]{6,}"
 )
 _ASSIGNED = re.compile(
-    r"(?=[AaPpSsTt])((?:(?:api|access|secret|private)[_-]?key|token|secret|passw(?:or)?d)"
-    r"[\\\"']{0,3} {0,3}(?:=(?!=)|:) {0,3})"
-    r"(?:(\\?[\"'])[^\"'\\\n]{4,}|[^\s\"'\\,;&(){}\[\]]{6,}+(?![(\[]))",
+    r"(?=[AaPpSsTt_])((?:(?:api|access|secret|private)[_-]?key|(?-i:_KEY)|token|secret|passw(?:or)?d)"
+    r"[\\\"']{0,3}[ \t]{0,40}+(?:=>|:=|=(?!=)|:)[ \t]{0,40}+)"
+    r"(?:(\\?[\"'])[^\"'\\\n]{4,}"
+    # A call or a subscript is code that fetches the secret, and not the secret.
+    r"|(?![\w.]{0,64}+[(\[{](?:[^\n)\]}]{0,100}+[)\]}]|\n))[^\s\"'\\,;)\]}]{6,}+)",
     re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)[^\s/]+@")
-_EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)*\.[A-Za-z]{2,}")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)(?!\d{1,5}/)[^\s\"'<>]{1,200}@")
+_EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@[\w-]++(?:\.[\w-]++)*\.[^\W\d_]{2,}")
 
 
 def redact(text: str) -> str:

@@ -12,11 +12,13 @@ class Tool(Struct, frozen=True):
     name: str
     description: str = ""
     schema: Json | None = None
+    freeform: bool = False  # its input is any text, and not JSON
 
 
 class ToolChoice(Struct, frozen=True):
     mode: Literal["auto", "none", "required"] = "auto"
     name: str | None = None
+    allowed: tuple[str, ...] | None = None
 
 
 class Origin(Struct, frozen=True):
@@ -39,6 +41,7 @@ class Request(Struct, frozen=True):
     top_logprobs: int | None = None
     choices: int = 1
     wants_audio: bool = False
+    stable: int = 0  # so many messages begin every later request of the turn
     origin: Origin | None = None
 
     @property

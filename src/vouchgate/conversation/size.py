@@ -44,8 +44,7 @@ class PromptSize:
 
     def room_in(self, window: int) -> int:
         """Tokens left for a reply. Erring low matters: vLLM refuses a limit that cannot fit."""
-        room = window - self.high
-        return room if room >= 256 else max(1, room, min(256, (window - self.likely) // 2))
+        return max(1, window - self.high, (window - self.likely) // 2)
 
     def was_cut(self, reported_input: int) -> bool:
         """Did the server silently drop most of the prompt?"""

@@ -1,12 +1,12 @@
 """Split a history into user turns, and a turn into tool steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec import Struct
 
-from vouchgate.conversation.injected import written_by_person
+from vouchgate.conversation.injected import after_client_blocks, written_by_person
 from vouchgate.conversation.messages import Media, Message, Text, ToolCall, ToolResult
 
 
@@ -49,6 +49,18 @@ class Turn:
     def steps(self) -> list[Step]:
         return steps_in(self.after_task)
 
+    @cached_property
+    def first_step_end(self) -> int | None:
+        """Just past the first sign that the turn is under way: a result, or a harness's reply."""
+        answered = False
+        for end, message in enumerate(self.after_task, self.start + 2):
+            answered = answered or message.role == "assistant"
+            if message.role == "tool" or (
+                message.role == "user" and (answered or after_client_blocks(message.text))
+            ):
+                return end
+        return None
+
     def earlier(self) -> Iterator["Turn"]:
         """The turns before this one, newest first."""
         turn = self.previous
@@ -57,19 +69,39 @@ class Turn:
             turn = turn.previous
 
 
-def current_turn(messages: Sequence[Message]) -> Turn:
+def current_turn(
+    messages: Sequence[Message],
+    own_prefixes: tuple[str, ...] = (),
+    settled: Mapping[int, bool] = {},
+) -> Turn:
+    """`settled` says, of the messages where that is known, whether a person wrote them."""
     turn, start, task = None, -1, ""
     for index, message in enumerate(messages):
-        if message.role != "user":
+        if message.role != "user" or settled.get(index) is False:
             continue
-        blocks = [written_by_person(part.text) for part in message.parts if isinstance(part, Text)]
-        # Clients put a tool's screenshot into a user message right after the tool's result.
-        after_result = index > 0 and messages[index - 1].role == "tool"
-        shows_media = not after_result and any(isinstance(part, Media) for part in message.parts)
-        if any(blocks) or shows_media:
+        text = task_in(messages, index, own_prefixes)
+        if text is not None or settled.get(index):
             turn = Turn(messages, start, index, task, turn)
-            start, task = index, "\n\n".join(filter(None, blocks))
+            start, task = index, message.text if text is None else text
     return Turn(messages, start, len(messages), task, turn)
+
+
+def task_in(messages: Sequence[Message], index: int, own_prefixes: tuple[str, ...]) -> str | None:
+    """What a person wrote in a user message, or None if all of it is the client's."""
+    parts = messages[index].parts
+    blocks = [written_by_person(p.text, own_prefixes) for p in parts if isinstance(p, Text)]
+    # Clients put a tool's screenshot into a user message right after the tool's result.
+    after_result = index > 0 and messages[index - 1].role == "tool"
+    shows_media = not after_result and any(isinstance(part, Media) for part in parts)
+    return "\n\n".join(filter(None, blocks)) if any(blocks) or shows_media else None
+
+
+def newest_user_message(messages: Sequence[Message]) -> int | None:
+    """The index of the last message, instructions aside, if that is a user message."""
+    for index in range(len(messages) - 1, -1, -1):
+        if not messages[index].is_instruction:
+            return index if messages[index].role == "user" else None
+    return None
 
 
 def steps_in(messages: Sequence[Message]) -> list[Step]:

@@ -55,7 +55,8 @@ class Attempt:
         usage = reply.usage
         if usage and self._model.target.detect_truncation and self._size.was_cut(usage.input):
             return f"the server read only {usage.input} tokens of the prompt"
-        if reply.stop is Stop.LENGTH and (limit is None or limit != self._request.max_tokens):
+        clamped = limit != self._request.max_tokens
+        if reply.stop is Stop.LENGTH and (clamped or (limit is None and not reply.calls)):
             return "the reply was cut short, and not by the client's own limit"
         return None
 

@@ -2,11 +2,14 @@
 
 import secrets
 from collections.abc import Callable
+from typing import Literal
 
 from msgspec import Struct
 
 from vouchgate.backends.model import Buffered
-from vouchgate.conversation.reply import Reply
+from vouchgate.conversation.request import Request
+from vouchgate.handoff.rewrite import Rewrite
+from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.policy.table import Check, Signals
@@ -25,6 +28,8 @@ class Decision(Struct, frozen=True, kw_only=True):
     asked: tuple[Check, ...] = ()
     signals: Signals = Signals()
     threshold: float | None = None
+    stuck_score: float | None = None
+    handoff: Literal["note", "digest"] | None = None  # what the capable tier was sent
     hypothetical: bool = False  # what shadow mode found that active mode would have done
 
     @property
@@ -41,10 +46,21 @@ class Finding(Struct, frozen=True):
     asked: tuple[Check, ...] = ()
     signals: Signals = Signals()
     threshold: float | None = None
+    stuck_score: float | None = None
+    rewrite: Rewrite | None = None
+    request: Request | None = None  # for the capable tier, in place of the client's
+
+    @property
+    def claim(self) -> str:
+        """The attempt, if it was judged as a final answer."""
+        return answer_text(self.attempt.reply) if self.attempt and self.branch else ""
+
+    @property
+    def handoff(self) -> Literal["note", "digest"] | None:
+        return ("digest" if self.rewrite.digest else "note") if self.rewrite else None
 
 
-# Called with each decision, and the attempt behind it if there was one.
-Observer = Callable[[Decision, Reply | None], None]
+Observer = Callable[[Decision, Finding], None]
 
 
 def new_decision_id() -> str:

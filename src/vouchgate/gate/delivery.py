@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from vouchgate.backends.model import Buffered, Model
 from vouchgate.backends.streams import whole_frames
+from vouchgate.conversation.request import Request
 from vouchgate.gate.decision import Decision
 from vouchgate.gate.incoming import Incoming
 
@@ -16,6 +17,7 @@ class Routed:
     incoming: Incoming
     model: Model
     attempt: Buffered | None = None  # only ever an accepted one
+    rewritten: Request | None = None
 
     @asynccontextmanager
     async def reply(self) -> AsyncIterator[bytes | AsyncIterator[bytes]]:
@@ -25,8 +27,8 @@ class Routed:
             sent = self.attempt.sent
             yield sent if isinstance(sent, bytes) else incoming.wire.replay(sent, incoming.request)
             return
-        if model.target.system_prompt:
-            response = await model.serve(incoming.request)
+        if self.rewritten or model.target.system_prompt:
+            response = await model.serve(self.rewritten or incoming.request)
         else:
             response = await model.forward(
                 incoming.envelope.fields, stream=incoming.envelope.stream

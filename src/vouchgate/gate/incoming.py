@@ -1,6 +1,7 @@
 """A client's request on its way through the gate."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from vouchgate.wire.format import Format
 class Incoming:
     wire: Format
     envelope: Envelope
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     id: str = field(default_factory=new_decision_id)
     arrived: float = field(default_factory=time.monotonic)
 

@@ -13,10 +13,19 @@ from vouchgate.gate.breaker import Breaker
 from vouchgate.gate.decision import Finding
 from vouchgate.gate.verifiers import Verifiers
 from vouchgate.policy.attempts import answer_text, is_unusable
-from vouchgate.policy.branch import Branch, choose_branch
+from vouchgate.policy.branch import Branch, choose_branch, parse_label
 from vouchgate.policy.reasons import Reason
 from vouchgate.policy.run import Run
+from vouchgate.policy.steps import (
+    STUCK_SCORE,
+    STUCK_VOTES,
+    has_trajectory,
+    is_final,
+    is_looping,
+    is_malformed,
+)
 from vouchgate.policy.table import decide, rule_for
+from vouchgate.state.memory import TurnMemory
 
 
 class LocalTier:
@@ -33,10 +42,11 @@ class LocalTier:
 class Trial:
     """One request's attempt and verifier calls, under one deadline."""
 
-    def __init__(self, tier: LocalTier, request: Request, turn: Turn) -> None:
+    def __init__(self, tier: LocalTier, request: Request, turn: Turn, memory: TurnMemory) -> None:
         self._tier = tier
         self._request = request
         self._turn = turn
+        self._memory = memory
         self._deadline: float | None = None
         if tier.route.bounded_efficient:
             self._deadline = asyncio.get_running_loop().time() + tier.route.deadline_seconds
@@ -45,7 +55,7 @@ class Trial:
         request, tier = self._request, self._tier
         if request.has_media or request.choices > 1 or request.wants_audio:
             return Finding(Reason.UNSUPPORTED_CONTENT)
-        attempt = Attempt(tier.model, request, await tier.model.window())
+        attempt = Attempt(tier.model, request, await tier.model.window(self._deadline))
         if attempt.cannot_fit:
             return Finding(Reason.CONTEXT_OVERFLOW)
         ticket = tier.breaker.admit()
@@ -75,19 +85,49 @@ class Trial:
     async def _label(self) -> Branch | None:
         if not self._tier.route.task_typing or not self._turn.task:
             return None
-        return await self._tier.verifiers.label(self._turn, self._deadline)
+        if (known := self._memory.state.label) is not None:
+            return parse_label(known)
+        label = await self._tier.verifiers.label(self._turn, self._deadline)
+        if label is not Branch.UNKNOWN:
+            await self._memory.keep_label(label or "")
+        return label
+
+    async def _supervise(self, attempt: Buffered) -> Finding:
+        """A step is served unless the run is stuck. No score is no objection."""
+        steps, memory = self._turn.steps, self._memory
+        if is_looping(steps):
+            return Finding(Reason.STUCK, attempt)
+        if not (self._tier.route.trajectory_judge and has_trajectory(steps)) or memory.has_voted:
+            return Finding(Reason.TOOL_CALL, attempt)
+        score = await self._tier.verifiers.stuck_score(self._turn, self._deadline)
+        streak = 0
+        if score is not None:
+            last = memory.last_vote
+            streak = (last.streak if last else 0) + 1 if score >= STUCK_SCORE else 0
+            await memory.vote(streak)
+        reason = Reason.STUCK if streak >= STUCK_VOTES else Reason.TOOL_CALL
+        return Finding(reason, attempt, stuck_score=score)
 
     async def _weigh(
         self, attempt: Buffered | Reason, labelling: Awaitable[Branch | None] | None
     ) -> Finding:
         if isinstance(attempt, Reason):
             return Finding(attempt)
+        reply, request = attempt.reply, self._request
+        if not reply.refused and is_malformed(reply, request):
+            return Finding(Reason.MALFORMED_TOOL_CALL, attempt)
+        if is_unusable(reply, request):
+            blank = not answer_text(reply).strip()
+            return Finding(Reason.UNVERIFIED, attempt, Branch.UNKNOWN if blank else None)
+        if is_final(reply, request, self._tier.route.final_calls):
+            return await self._judge(attempt, labelling)
+        return await self._supervise(attempt)
+
+    async def _judge(
+        self, attempt: Buffered, labelling: Awaitable[Branch | None] | None
+    ) -> Finding:
         reply, turn, policy = attempt.reply, self._turn, self._tier.route.policy
         answer = answer_text(reply)
-        if is_unusable(reply, self._request):
-            return Finding(Reason.UNVERIFIED, attempt, None if answer.strip() else Branch.UNKNOWN)
-        if reply.calls and self._request.tool_choice.name is None:
-            return Finding(Reason.TOOL_CALL, attempt)
         label = await (labelling or self._label()) if answer.strip() else None
         branch = choose_branch(turn.task, answer, label, has_steps=bool(turn.steps))
         run = Run.of(turn)

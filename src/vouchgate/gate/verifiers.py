@@ -5,6 +5,7 @@ import logging
 
 from msgspec import structs
 
+from vouchgate import prompts
 from vouchgate.backends.http import Purpose
 from vouchgate.backends.model import Model
 from vouchgate.config import GatedRoute
@@ -16,7 +17,7 @@ from vouchgate.errors import BackendError
 from vouchgate.policy import questions
 from vouchgate.policy.branch import Branch, parse_label
 from vouchgate.policy.readings import score_of, verdict_of
-from vouchgate.policy.record import answer_record, label_record, record_budget
+from vouchgate.policy.record import answer_record, label_record, record_budget, trajectory_record
 from vouchgate.policy.table import Check, Rule, Signals, next_check
 
 log = logging.getLogger(__name__)
@@ -31,11 +32,16 @@ class Verifiers:
 
     async def label(self, turn: Turn, deadline: float | None) -> Branch | None:
         """The task's label: `UNKNOWN` if the call failed."""
-        record = label_record(turn, record_budget(await self._judge.window()))
+        record = label_record(turn, record_budget(await self._judge.window(deadline)))
         reply = await _ask(self._judge, questions.label_request(record), Purpose.TYPING, deadline)
         if reply is None:
             return Branch.UNKNOWN
         return None if reply.refused or reply.stop is Stop.UNKNOWN else parse_label(reply.text)
+
+    async def stuck_score(self, turn: Turn, deadline: float | None) -> float | None:
+        record = trajectory_record(turn, record_budget(await self._judge.window(deadline)))
+        question = questions.score_request(record, prompts.TRAJECTORY)
+        return await self._score(question, Purpose.TRAJECTORY, deadline)
 
     async def gather(
         self, rule: Rule, request: Request, turn: Turn, attempt: Reply, deadline: float | None
@@ -48,7 +54,7 @@ class Verifiers:
         while (check := next_check(rule, signals, asked + impossible)) and not _is_past(deadline):
             judge = self._cloud_judge if check.needs_cloud_judge else self._judge
             assert judge
-            budget = record_budget(await judge.window())
+            budget = record_budget(await judge.window(deadline))
             if budget not in records:
                 records[budget] = answer_record(request, turn, attempt, budget)
             signal = await self._signal(check, judge, records[budget], deadline)
@@ -61,7 +67,7 @@ class Verifiers:
     ) -> float | bool | None:
         if check is Check.READOUT:
             return await self._score(questions.score_request(record), Purpose.READOUT, deadline)
-        question = questions.verdict_request(check, record, await judge.window())
+        question = questions.verdict_request(check, record, await judge.window(deadline))
         reply = await _ask(judge, question, Purpose(check.value), deadline, thinking=True)
         return verdict_of(reply) if reply else None
 

@@ -11,7 +11,10 @@ def is_unusable(attempt: Reply, request: Request) -> bool:
     choice, calls = request.tool_choice, attempt.calls
     if not calls:
         return choice.mode == "required" or attempt.stop is Stop.TOOL_CALLS
-    return choice.mode == "none" or any(choice.name not in (None, call.name) for call in calls)
+    allowed = (choice.name,) if choice.name else choice.allowed
+    return choice.mode == "none" or (
+        allowed is not None and any(call.name not in allowed for call in calls)
+    )
 
 
 def answer_text(attempt: Reply) -> str:

@@ -12,7 +12,7 @@ _NO = ("no", "n", "false")
 # Quotes and punctuation beyond ASCII, and the marks that raw tokenizers use for a space.
 _TRIMMED = string.whitespace + string.punctuation + "\u00a0“”\u2018\u2019«»„…。\uff0c\uff01Ġ▁"
 _ROUNDING_SLACK = 1e-4
-_VERDICT = re.compile(r"[*_]{0,3}(yes|no)[*_.!。]*", re.IGNORECASE | re.ASCII)
+_VERDICT = re.compile(r"[*_]{0,3}(yes|no)[*_.!。…\uff01\uff0e]*", re.IGNORECASE | re.ASCII)
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 
 

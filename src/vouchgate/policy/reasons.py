@@ -17,6 +17,9 @@ class Reason(StrEnum):
     MODE_OFF = "mode_off"
     KILL_SWITCH = "kill_switch"
     SHADOW = "shadow"
+    CLIENT_COMPACTION = "client_compaction"
+    HELD = "held"
+    LOCAL_TURN_BUDGET = "local_turn_budget"
     UNSUPPORTED_CONTENT = "unsupported_content"
     BREAKER_OPEN = "breaker_open"
     # The attempt failed
@@ -24,6 +27,8 @@ class Reason(StrEnum):
     LOCAL_TIMED_OUT = "local_timed_out"
     LOCAL_UNAVAILABLE = "local_unavailable"
     # The attempt was rejected
+    MALFORMED_TOOL_CALL = "malformed_tool_call"
+    STUCK = "stuck"
     TOOL_ERRORS = "tool_errors"
     CODING = "coding"
     UNVERIFIED = "unverified"

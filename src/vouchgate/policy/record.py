@@ -14,6 +14,8 @@ from vouchgate.policy.attempts import answer_text
 
 LONGEST_RECORD = 16_000
 _LONGEST_LABEL_RECORD = 3_000
+_LONGEST_TRAJECTORY_RECORD = 6_000
+_RECENT_STEPS = 6
 _LONGEST_ENTRY = 1_500
 _TAG_ROOM = 200
 _CUT_NOTICE = "The attempt was cut off by the client's token limit."
@@ -29,7 +31,7 @@ def record_budget(window: int | None) -> int:
 
 
 def answer_record(request: Request, turn: Turn, attempt: Reply, budget: int) -> str:
-    task, answer = _quoted(turn.task), _quoted(answer_text(attempt))
+    task, answer = _quoted(turn.task), _quoted(_prefill(turn) + answer_text(attempt))
     instructions = _instructions(request)
     budget -= _TAG_ROOM
     # The context gives way first, but keeps a little: a task may make no sense without it.
@@ -68,6 +70,14 @@ def label_record(turn: Turn, budget: int) -> str:
     return _fence(earlier=earlier, task=clip(_quoted(turn.task), budget - len(earlier)))
 
 
+def trajectory_record(turn: Turn, budget: int) -> str:
+    """The task, and the recent calls with their results."""
+    budget = min(budget, _LONGEST_TRAJECTORY_RECORD) - _TAG_ROOM
+    task = clip(_quoted(turn.task), budget // 3)
+    room = budget - len(task)
+    return _fence(task=task, steps=_newest(_step_entries(turn.steps[-_RECENT_STEPS:], room), room))
+
+
 def _quoted(text: str) -> str:
     return _ROLE_MARK.sub("&#91;", _TAG_LIKE.sub("&lt;", redact(text)))
 
@@ -79,6 +89,12 @@ def _entry(tag: str, text: str, limit: int) -> str:
 def _fence(**sections: str) -> str:
     body = "".join(f"<{tag}>\n{text}\n</{tag}>\n" for tag, text in sections.items() if text)
     return f"<record>\n{body}</record>"
+
+
+def _prefill(turn: Turn) -> str:
+    """The start of the answer, where the client wrote it for the model to continue."""
+    last = turn.after_task[-1:]
+    return last[0].text if last and last[0].role == "assistant" else ""
 
 
 def _instructions(request: Request) -> str:

@@ -16,3 +16,9 @@ EVIDENCE = _read("evidence")
 ANSWER = _read("answer")
 LABELLER = _read("labeller")
 TYPING = _read("typing")
+TRAJECTORY = _read("trajectory")
+
+# For the capable tier, when it takes over.
+HANDOFF = _read("handoff")
+CLAIM = _read("claim")
+DIGEST = _read("digest")

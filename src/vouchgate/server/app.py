@@ -63,7 +63,7 @@ async def _body(http: web.Request) -> bytes:
 
 async def _complete(wire: Format, http: web.Request) -> web.StreamResponse:
     router = http.app[_ROUTER]
-    incoming = Incoming(wire, open_envelope(await _body(http)))
+    incoming = Incoming(wire, open_envelope(await _body(http)), http.headers)
     responder = Responder(http, incoming, router.config.server.keepalive_seconds)
     try:
         routed = await router.route(incoming)

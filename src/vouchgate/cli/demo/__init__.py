@@ -16,6 +16,9 @@ def demo(
     small: Annotated[
         bool, typer.Option("--small", help="Use 135M and 360M, in place of 360M and 1.7B.")
     ] = False,
+    agent: Annotated[
+        bool, typer.Option("--agent", help="Run a tiny tool loop, and show a handoff.")
+    ] = False,
     local: Annotated[
         str | None, typer.Option(metavar="MODEL", help=f"The local model: {_MODEL_HELP}")
     ] = None,
@@ -37,4 +40,5 @@ def demo(
         capable or ("360M" if small else "1.7B"),
         questions or [],
         port if serve else None,
+        agent=agent,
     )

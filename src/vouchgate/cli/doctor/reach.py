@@ -8,6 +8,7 @@ from vouchgate.backends.http import Endpoint
 from vouchgate.backends.model import Model
 from vouchgate.cli.doctor import probes
 from vouchgate.cli.doctor.findings import Finding, failed_call, ok, problem
+from vouchgate.conversation.reply import Stop
 from vouchgate.errors import BackendError, Fault
 
 _MOST_NAMES = 12
@@ -29,6 +30,10 @@ async def check_reach(model: Model) -> Finding:
         if _LIMIT_SPENT.search(str(error)):
             return ok("It answers.")
         return await _explain(model, error)
+    if not timed.reply.parts and timed.reply.stop is not Stop.LENGTH:
+        return problem(
+            "Its reply is empty.", "Check the model's chat template, and the server's log."
+        )
     return ok(f"It answers, in {timed.seconds:.1f} s.")
 
 

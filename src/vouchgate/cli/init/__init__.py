@@ -33,6 +33,10 @@ def init(
         int | None,
         typer.Option(min=1, metavar="SECONDS", help="The deadline, in place of a measured one."),
     ] = None,
+    agents: Annotated[
+        bool | None,
+        typer.Option("--agents/--no-agents", help="Set up the handoff for agents' tool runs."),
+    ] = None,
 ) -> None:
     """Write a config file, from a few questions or from flags."""
     from vouchgate.cli.init.interview import Flags
@@ -44,4 +48,5 @@ def init(
         Flags("capable", capable, capable_url, capable_model, capable_key_env),
         context_window,
         deadline_seconds,
+        agents=agents,
     )

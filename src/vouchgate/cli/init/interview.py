@@ -48,6 +48,10 @@ def choose(flags: Flags) -> Choice:
     return Choice(server, _model(flags, server))
 
 
+def runs_agents() -> bool:
+    return can_ask() and typer.confirm("Will coding agents, or other tool loops, use it?")
+
+
 def _server(flags: Flags) -> Server:
     """A server that a flag names is taken with its usual address and variable."""
     tier, asking = flags.tier, flags.preset is None

@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from vouchgate.cli.init.fit import Fit, fit
-from vouchgate.cli.init.interview import Flags, choose, require_servers
+from vouchgate.cli.init.interview import Flags, choose, require_servers, runs_agents
 from vouchgate.cli.init.servers import Server
 from vouchgate.cli.init.template import ROUTE, render
 from vouchgate.cli.serve import DEFAULT_CONFIG, DEFAULT_PORT
@@ -17,13 +17,20 @@ from vouchgate.errors import SetupError
 
 
 def write_config(
-    path: Path, local_flags: Flags, capable_flags: Flags, window: int | None, deadline: int | None
+    path: Path,
+    local_flags: Flags,
+    capable_flags: Flags,
+    window: int | None,
+    deadline: int | None,
+    *,
+    agents: bool | None,
 ) -> None:
     _require_free(path)
     require_servers(local_flags, capable_flags)
     local, capable = choose(local_flags), choose(capable_flags)
+    agents = runs_agents() if agents is None else agents
     fitted = fit(local, window, deadline)
-    text, servers = render(local, capable, fitted), [local.server, capable.server]
+    text, servers = render(local, capable, fitted, agents=agents), [local.server, capable.server]
     # The real keys may not be set yet.
     stand_ins = {server.key_env: "key" for server in servers if server.key_env}
     parse_config(text, f"{path} was not written", stand_ins)

@@ -6,9 +6,11 @@ from vouchgate.cli.init.fit import Fit
 from vouchgate.cli.init.servers import Choice
 
 ROUTE = "assistant"
+_SHORTEST_BUDGET_SECONDS = 600
+_DEADLINES_IN_BUDGET = 5
 
 
-def render(local: Choice, capable: Choice, fit: Fit) -> str:
+def render(local: Choice, capable: Choice, fit: Fit, *, agents: bool) -> str:
     window = f"context_window = {fit.window.value}" if fit.window.value else "# context_window ="
     return f"""\
 # Check this file with `vouchgate doctor`, and run it with `vouchgate serve`.
@@ -31,7 +33,17 @@ mode = "active"  # "shadow" serves the capable model, and logs what the gate wou
 min_readout_mass = 0.5  # no score from a judge that starts with neither yes nor no
 # For the attempt and its checks together. {fit.deadline.origin}
 deadline_seconds = {fit.deadline.value}
+{_for_agents(fit, "" if agents else "# ")}
 """
+
+
+def _for_agents(fit: Fit, off: str) -> str:
+    budget = max(_SHORTEST_BUDGET_SECONDS, _DEADLINES_IN_BUDGET * (fit.deadline.value or 0))
+    return f"""\
+# For agents:
+{off}agentic_handoff = true  # tell the capable model that the local steps are unverified
+{off}compact_handoff = true  # and send it a digest of them, in place of the whole history
+{off}local_turn_budget_seconds = {budget}  # then the capable model takes over the turn"""
 
 
 def _tables(name: str, choice: Choice) -> str:

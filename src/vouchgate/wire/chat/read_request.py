@@ -77,6 +77,11 @@ class _Tool(Struct):
     custom: _Definition | None = None
 
 
+class _AllowedTools(Struct):
+    tools: list[_Tool]
+    mode: Literal["auto", "required"] = "auto"
+
+
 class _StreamOptions(Struct):
     include_usage: bool | None = None
 
@@ -163,23 +168,29 @@ def _part(part: Json, where: str) -> Text | Media | Refusal:
 
 
 def _tools(fields: Fields) -> tuple[Tool, ...]:
-    definitions = [
-        tool.function or tool.custom or _Definition(tool.type)
-        for tool in optional(fields, "tools", list[_Tool]) or ()
-    ]
-    definitions += optional(fields, "functions", list[_Definition]) or ()
-    return tuple(Tool(tool.name, tool.description or "", tool.parameters) for tool in definitions)
+    tools = optional(fields, "tools", list[_Tool]) or []
+    tools += [_Tool(function=old) for old in optional(fields, "functions", list[_Definition]) or ()]
+    return tuple(
+        Tool(named.name, named.description or "", named.parameters, tool.custom is not None)
+        for tool in tools
+        for named in [tool.function or tool.custom or _Definition(tool.type)]
+    )
 
 
 def _tool_choice(fields: Fields) -> ToolChoice:
-    choice: Any = optional(fields, "tool_choice", object) or "auto"
+    old: Any = optional(fields, "function_call", object)
+    old = {"function": old} if isinstance(old, dict) else old
+    choice: Any = optional(fields, "tool_choice", object) or old or "auto"
     if choice in ("auto", "none", "required"):
         return ToolChoice(choice)
     if not isinstance(choice, dict):
         raise RequestError('`tool_choice` must be "auto", "none", "required" or an object.')
     if allowed := choice.get("allowed_tools"):
-        mode = shaped(allowed, Json, "tool_choice.allowed_tools").get("mode")
-        return ToolChoice("required" if mode == "required" else "auto")
+        subset = shaped(allowed, _AllowedTools, "tool_choice.allowed_tools")
+        names = tuple(
+            named.name for tool in subset.tools if (named := tool.function or tool.custom)
+        )
+        return ToolChoice(subset.mode, allowed=names)
     named = shaped(choice, _Tool, "tool_choice")
     if definition := named.function or named.custom:
         return ToolChoice("required", definition.name)

@@ -1,6 +1,6 @@
 """The neutral model into a Chat request."""
 
-from vouchgate.conversation.messages import Json, Message, say, text_of
+from vouchgate.conversation.messages import Json, Message, Text, say, text_of
 from vouchgate.conversation.request import Origin, Request
 from vouchgate.wire.documents import Fields, optional, without_none
 
@@ -53,4 +53,15 @@ def _messages(request: Request) -> list[Json]:
 
 
 def _message(message: Message) -> Json:
-    return message.source or {"role": message.role, "content": message.text}
+    if message.source and not message.edited:
+        return message.source
+    content: str | list[Json] = message.text
+    if not all(isinstance(part, Text) for part in message.parts):
+        content = [
+            {"type": "text", "text": part.text} if isinstance(part, Text) else part.source or {}
+            for part in message.parts
+        ]
+    extras = sorted((message.source or {}).keys() - {"role", "content", "cache_control"})
+    return {"role": message.role, "content": content} | {
+        k: (message.source or {})[k] for k in extras
+    }

@@ -1,0 +1,50 @@
+"""The config that the demo runs on."""
+
+import json
+
+from vouchgate import embedded
+from vouchgate.config import Config, parse_config
+
+ROUTE = "demo"
+AGENT_ROUTE = "demo-agent"
+AGENT_BUDGET_SECONDS = 0.1
+
+
+def demo_config(
+    local: embedded.Server, capable: embedded.Server, deadline_seconds: float = 180
+) -> Config:
+    tables = "".join(
+        f"""
+        [llm_clients.{name}]
+        format = "openai_chat"
+        base_url = "{server.base_url}"
+        api_key_env = "{name}"
+        [targets.{name}]
+        id = {json.dumps(server.model, ensure_ascii=False)}
+        llm_client = "{name}"
+        context_window = {server.context_window}
+        """
+        for name, server in (("local", local), ("capable", capable))
+    )
+    gate = f"""
+        type = "vgr"
+        mode = "active"
+        local_target = "local"
+        cloud_target = "capable"
+        deadline_seconds = {deadline_seconds}
+        min_readout_mass = 0.5
+        agentic_handoff = true
+        compact_handoff = true
+        """
+    text = f"""
+        schema_version = 1
+        {tables}
+        [routes.demo]
+        id = "{ROUTE}"
+        {gate}
+        [routes.agent]
+        id = "{AGENT_ROUTE}"
+        local_turn_budget_seconds = {AGENT_BUDGET_SECONDS}
+        {gate}
+        """
+    return parse_config(text, "the demo", {"local": local.api_key, "capable": capable.api_key})

@@ -1,0 +1,53 @@
+"""One request's way through the gate, as a small table."""
+
+from rich.table import Table
+from rich.text import Text
+
+from vouchgate.cli.logs import signal_text
+from vouchgate.cli.terminal import printable
+from vouchgate.conversation.reply import Reply
+from vouchgate.gate.decision import Decision, Finding
+from vouchgate.policy.attempts import answer_text
+from vouchgate.policy.reasons import Reason, Tier
+from vouchgate.policy.table import Check
+
+_EXPLANATIONS = {
+    Reason.VERIFIED: "the evidence supports the attempt",
+    Reason.UNVERIFIED: "the evidence does not support the attempt",
+    Reason.CODING: "nothing here can check code",
+    Reason.TOOL_CALL: "a well-formed step",
+    Reason.LOCAL_TURN_BUDGET: "the local model's time is up",
+    Reason.HELD: "this turn has escalated before",
+}
+
+
+def report(decision: Decision, finding: Finding, served: Reply, seconds: float) -> Table:
+    evidence = [
+        f"{check} {signal_text(decision, check)}"
+        + (f" (needs {decision.threshold})" if check is Check.READOUT else "")
+        for check in decision.asked
+    ]
+    local = decision.tier is Tier.LOCAL
+    outcome = f"{'served locally' if local else 'escalated'}: {decision.reason}"
+    if explanation := _EXPLANATIONS.get(decision.reason):
+        outcome += f" ({explanation})"
+    attempt = answer_text(finding.attempt.reply) if finding.attempt else "none"
+    rows = [
+        ("attempt", attempt, ""),
+        ("branch", decision.branch or "none", ""),
+        ("evidence", ", ".join(evidence) or "none was needed", ""),
+        ("decision", outcome, "green" if local else "magenta"),
+    ]
+    if finding.rewrite and decision.reason is not Reason.HELD:
+        sent = filter(None, (finding.rewrite.digest, finding.rewrite.note))
+        rows.append(("handoff", "\n\n".join(sent), "cyan"))
+    rows += (
+        ("answer", answer_text(served), ""),
+        ("time", f"{seconds:.1f} s, answered by {decision.model}", ""),
+    )
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim")
+    table.add_column(overflow="fold")
+    for name, text, style in rows:
+        table.add_row(f"  {name}", Text(printable(text.strip()), style=style))
+    return table

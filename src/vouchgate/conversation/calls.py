@@ -1,0 +1,75 @@
+"""What a tool call does, as far as its name and arguments tell."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from vouchgate.conversation.messages import Json, ToolCall
+
+_COMMAND_KEYS = ("command", "cmd", "script", "action")
+_HEREDOC = re.compile(r"(?<!<)<<-? ?['\"]?([A-Za-z_]\w*)")
+_SEPARATOR = re.compile(r"&&|\|\|?|;")
+_EDITING_TOOL = re.compile(
+    r"(?<![a-z])(?<!todo_)(?:(?:multi|notebook)?edit|write(?!_stdin)|patch|replace|insert"
+    r"|(?:create|delete|move|rename|remove)_?(?:file|dir))"
+)
+_EDITING_COMMAND = re.compile(
+    r"(?:sudo )?(?:(?:mv|cp|rm|touch|tee|patch|apply_patch|truncate|ln) "
+    r"|(?:sed|perl) (?:-\w+ ){0,3}(?:-\w{0,3}i|--in-place)"
+    r"|git (?:apply|restore|revert|reset|stash|mv|rm|checkout)\b)"
+)
+_REDIRECT = re.compile(r"(?:^|[ 1])>>? ?(?!/dev/)[\"'~./A-Za-z_$]")
+_WRITING_CODE = re.compile(
+    r"\*\*\* (?:Add|Update|Delete) File: |\.write_(?:text|bytes)\(|writeFile"
+    r"|\bopen\([^()\n]{1,200}, ?['\"][wa]"
+)
+
+
+def arguments_of(call: ToolCall) -> Json | None:
+    """None if the arguments are not a JSON object."""
+    try:
+        return msgspec.json.decode(call.arguments, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def canonical_arguments(call: ToolCall) -> Json | str:
+    arguments = arguments_of(call)
+    return call.arguments if arguments is None else arguments
+
+
+def simple_commands(call: ToolCall) -> Iterator[str]:
+    """Each command of the call's shell script, without the text of its here-documents."""
+    closing = None
+    for line in _script(call).splitlines():
+        if closing:
+            closing = None if line.strip() == closing else closing
+            continue
+        yield from filter(None, map(str.strip, _SEPARATOR.split(line)))
+        if heredoc := _HEREDOC.search(line):
+            closing = heredoc[1]
+
+
+def changes_files(call: ToolCall) -> bool:
+    if (arguments_of(call) or {}).get("command") == "view":
+        return False  # an editor tool that only shows the file
+    return bool(
+        _EDITING_TOOL.search(call.name.lower())
+        or _WRITING_CODE.search(_script(call) or call.arguments)
+        or any(
+            _EDITING_COMMAND.match(command) or _REDIRECT.search(command)
+            for command in simple_commands(call)
+        )
+    )
+
+
+def _script(call: ToolCall) -> str:
+    arguments = arguments_of(call) or {}
+    script = next((arguments[key] for key in _COMMAND_KEYS if key in arguments), None)
+    if isinstance(script, list) and all(isinstance(word, str) for word in script):
+        return str(
+            script[2] if len(script) == 3 and script[1] in ("-c", "-lc") else " ".join(script)
+        )
+    return script if isinstance(script, str) else ""

@@ -1,0 +1,82 @@
+"""Name a history by what it says, whatever clients churn around that.
+
+Stored turn state is found by these names, so a change here is a change of its format.
+"""
+
+import hashlib
+from typing import assert_never
+
+import msgspec
+from msgspec import Struct
+
+from vouchgate.conversation.calls import canonical_arguments
+from vouchgate.conversation.injected import without_attribution
+from vouchgate.conversation.messages import (
+    Media,
+    Part,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+    ToolResult,
+    unmarked,
+)
+from vouchgate.conversation.request import Request
+
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+class Anchor(Struct, frozen=True):
+    """The first `count` messages of one history."""
+
+    count: int
+    fingerprint: str
+
+
+class Fingerprints:
+    """Each message is hashed once, and only if something asks about it."""
+
+    def __init__(self, request: Request) -> None:
+        self._messages = request.messages
+        self._hash = hashlib.sha256(_encode(_essence(request.system)))
+        self._known = [self._hash.digest()]
+
+    def through(self, count: int) -> str:
+        for message in self._messages[len(self._known) - 1 : count]:
+            self._hash.update(_encode((message.role, _essence(message.parts))))
+            self._known.append(self._hash.digest())
+        return self._known[count].hex()
+
+    def anchor(self, count: int) -> Anchor:
+        return Anchor(count, self.through(count))
+
+    def extends(self, anchor: Anchor) -> bool:
+        return anchor.count <= len(self._messages) and self.anchor(anchor.count) == anchor
+
+
+def name_of(*pieces: object) -> str:
+    return hashlib.sha256(_encode(pieces)).hexdigest()
+
+
+def _essence(parts: tuple[Part, ...]) -> list[object]:
+    return [essence for part in parts if (essence := _essence_of(part))]
+
+
+def _essence_of(part: Part) -> object:
+    match part:
+        case Text():
+            return without_attribution(part.text)
+        case ToolResult():
+            return ("result", part.call_id, bool(part.is_error), _essence(part.content))
+        case ToolCall():
+            return ("call", part.id, part.name, canonical_arguments(part))
+        case Media(kind="other"):
+            return (part.kind, unmarked(part).source)
+        case Media():
+            return (part.kind, part.url, part.file_id, part.name)
+        case Refusal():
+            return ("refusal", part.text)
+        case Reasoning():
+            return None
+        case _:
+            assert_never(part)

@@ -1,0 +1,59 @@
+"""Open a private, versioned SQLite file."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+
+from vouchgate.errors import SetupError
+
+Migrations = Sequence[Sequence[str]]
+
+
+def default_data_dir() -> Path:
+    return platformdirs.user_data_path("vouchgate", appauthor=False)
+
+
+def open_database(
+    path: Path | None, migrations: Migrations, lock_seconds: float
+) -> sqlite3.Connection:
+    """A connection in autocommit mode; in memory if there is no path. Raises `SetupError`."""
+    try:
+        if path:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(mode=0o600)
+        db = sqlite3.connect(
+            path or ":memory:", lock_seconds, isolation_level=None, check_same_thread=False
+        )
+        try:
+            _migrate(db, migrations)
+        except sqlite3.Error:
+            db.close()
+            raise
+    except (OSError, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise SetupError(f"Cannot open {path}: {cause}.") from None
+    return db
+
+
+def _migrate(db: sqlite3.Connection, migrations: Migrations) -> None:
+    version = _version(db)
+    if version > len(migrations):
+        raise sqlite3.DatabaseError(f"its format, {version}, needs a newer vouchgate")
+    # A commit then survives the death of the process, without waiting for the disk.
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("PRAGMA synchronous = NORMAL")
+    if version == len(migrations):
+        return
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        for migration in migrations[_version(db) :]:
+            for statement in migration:
+                db.execute(statement)
+        db.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])

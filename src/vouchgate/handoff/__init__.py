@@ -1,0 +1,1 @@
+"""What the capable tier is told when it takes over a turn."""

@@ -1,0 +1,98 @@
+"""Supervise an attempt that calls tools."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from vouchgate.conversation.calls import arguments_of, canonical_arguments, simple_commands
+from vouchgate.conversation.failures import failed
+from vouchgate.conversation.messages import ToolCall, media_in
+from vouchgate.conversation.outputs import bare_output
+from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.conversation.request import Request, Tool
+from vouchgate.conversation.turns import Step
+from vouchgate.policy.schemas import breaks
+
+FINAL_CALLS = (
+    "submit",
+    "final_answer",
+    "attempt_completion",
+    "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT",
+)
+STUCK_SCORE = 0.5
+STUCK_VOTES = 2
+_LOOP = 3
+_STEPS_BEFORE_JUDGING = 2
+
+_MARKUP = re.compile(
+    r"</?(?:\w+:)?(?:tool_calls?|function_calls?|tool_use)>|<(?:\w+:)?invoke name=|<function=\w"
+    r"|\[TOOL_(?:CALLS|REQUEST)\]|<[|\uff5c](?:python_tag|tool.calls?|channel\|>commentary to=)"
+    r"|```tool_(?:call|code)"
+)
+_INLINE_CODE = re.compile(r"(?<!`)`[^`\n]{1,200}`(?!`)")
+_BARE_CALL = re.compile(
+    r'^[ \t]*+(?:\[\s*+)?\{\s*+(?:"type": ?"function",\s*+)?"name": ?"([^"\n]{1,128})",\s*+'
+    r'"(?:arguments|parameters|input)":',
+    re.MULTILINE,
+)
+
+
+def is_malformed(attempt: Reply, request: Request) -> bool:
+    tools = {tool.name: tool for tool in request.tools}
+    if tools and _leaks_markup(attempt.text, tools):
+        return True
+    if attempt.calls and attempt.stop is Stop.LENGTH:
+        return True
+    return not all(call.name in tools and _fits(call, tools[call.name]) for call in attempt.calls)
+
+
+def _leaks_markup(text: str, tools: Collection[str]) -> bool:
+    """A call that the server failed to parse. Markup in inline code is only talk about it."""
+    text = _INLINE_CODE.sub("", text)
+    return bool(_MARKUP.search(text)) or any(name in tools for name in _BARE_CALL.findall(text))
+
+
+def _fits(call: ToolCall, tool: Tool) -> bool:
+    if tool.freeform:
+        return True
+    arguments = arguments_of(call)
+    return arguments is not None and not (tool.schema and breaks(arguments, tool.schema))
+
+
+def is_final(attempt: Reply, request: Request, final_calls: Collection[str]) -> bool:
+    """Is the attempt an answer to judge, and not a step?"""
+    if not attempt.calls or request.tool_choice.name is not None:
+        return True
+    return any(_ends_work(call, final_calls) for call in attempt.calls)
+
+
+def _ends_work(call: ToolCall, final_calls: Collection[str]) -> bool:
+    commands = [
+        command.removeprefix("echo ").removeprefix("printf ").strip("\"' ").removesuffix("\\n")
+        for command in simple_commands(call)
+    ]
+    return any(
+        call.name == name or any(f"{command} ".startswith(f"{name} ") for command in commands)
+        for name in final_calls
+    )
+
+
+def is_looping(steps: Sequence[Step]) -> bool:
+    last = [_substance(step) for step in steps[-_LOOP:] if step.results]
+    return len(last) == _LOOP and all(step == last[0] for step in last)
+
+
+def _substance(step: Step) -> list[object]:
+    return [
+        (
+            action.call.name,
+            canonical_arguments(action.call),
+            result and (failed(result), bare_output(result.text)),
+            result and [media.url for media in media_in(result.content)],
+        )
+        for action in step.actions
+        for result in [action.result]
+    ]
+
+
+def has_trajectory(steps: Sequence[Step]) -> bool:
+    return sum(bool(step.results) for step in steps) >= _STEPS_BEFORE_JUDGING

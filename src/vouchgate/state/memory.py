@@ -1,0 +1,143 @@
+"""One request's view of its turn's state.
+
+A turn's record is found by the history through its task. Without ids, several runs may share that
+history, so each gets a record of its own from its first step on.
+"""
+
+import time
+from collections.abc import Callable
+from itertools import islice
+
+from msgspec import structs
+
+from vouchgate.conversation.fingerprints import Fingerprints
+from vouchgate.conversation.request import Request
+from vouchgate.conversation.summaries import may_resume_from_summary
+from vouchgate.conversation.turns import Turn
+from vouchgate.handoff.rewrite import Rewrite, after_last_result
+from vouchgate.state.records import Record
+from vouchgate.state.scope import Scope
+from vouchgate.state.turn_state import Escalation, TurnState, Vote
+
+_LATCHED_TURNS = 16  # each held turn renews the latch, so the newest few are enough
+
+
+class TurnMemory:
+    def __init__(
+        self, scope: Scope, request: Request, turn: Turn, prints: Fingerprints, *, latch: bool
+    ) -> None:
+        self._scope = scope
+        self._turn = turn
+        self._prints = prints
+        self._has_ids = bool(scope.identity.ids)
+        self._fresh = TurnState(time.time(), bool(request.tools))
+        self._is_aside = False
+        task = prints.through(turn.start + 1)
+        self._start = self._record = scope.record(TurnState, "turn", task)
+        if turn.first_step_end and not self._has_ids:
+            self._record = scope.record(TurnState, "run", prints.through(turn.first_step_end))
+        self._summarised = scope.record(TurnState, "summarised")
+        self._latches = self._latch_records() if latch else []
+
+    async def read(self) -> None:
+        """Load the state, and change nothing."""
+        summarised = [self._summarised] if self._has_ids else []
+        await self._scope.load(self._start, self._record, *summarised, *self._latches)
+
+    async def enter(self) -> None:
+        """Load the state, and go on with the turn or start it afresh."""
+        await self.read()
+        stored = self._record.value
+        if not self._turn.first_step_end and stored and stored.offers_tools:
+            # A title request may repeat the task word for word, but it offers no tools.
+            self._is_aside = not self._fresh.offers_tools
+        if self._is_aside:
+            return
+        if (
+            self._summarised.value
+            and self._summarised.value.offers_tools == self._fresh.offers_tools
+        ):
+            await self._resume(self._summarised.value)
+        await self._record.change(self._entered)
+        if self._latches and not self._has_ids and not self._turn.first_step_end:
+            await self._latches[0].set(self._is_latched or None)
+
+    @property
+    def state(self) -> TurnState:
+        return self._fresh if self._is_aside else self._record.value or self._fresh
+
+    @property
+    def is_held(self) -> bool:
+        return self._is_latched or self.state.escalation_of(self._prints) is not None
+
+    @property
+    def rewrite(self) -> Rewrite | None:
+        escalation = self.state.escalation_of(self._prints)
+        rewrite = escalation.rewrite if escalation else None
+        return rewrite if rewrite and self._prints.extends(rewrite.results) else None
+
+    @property
+    def seconds_spent(self) -> float:
+        return time.time() - self.state.started
+
+    @property
+    def last_vote(self) -> Vote | None:
+        """The newest vote on this history or on the way to it."""
+        votes = [vote for vote in self.state.votes if self._prints.extends(vote.history)]
+        if not votes and self._has_ids and self.state.votes:
+            return self.state.votes[-1]
+        return max(votes, key=lambda vote: vote.history.count, default=None)
+
+    @property
+    def has_voted(self) -> bool:
+        return any(vote.history == self._prints.anchor(self._turn.end) for vote in self.state.votes)
+
+    async def vote(self, streak: int) -> None:
+        vote = Vote(self._prints.anchor(self._turn.end), streak)
+        await self._change(lambda state: state.voted(vote))
+
+    async def keep_label(self, label: str) -> None:
+        await self._change(lambda state: structs.replace(state, label=label))
+
+    async def hold(self, rewrite: Rewrite | None) -> None:
+        """If another request of the turn has escalated meanwhile, its rewrite stands."""
+        end = None if self._has_ids else after_last_result(self._turn)
+        escalation = Escalation(self._prints.anchor(end) if end else None, rewrite)
+        await self._change(lambda state: state.escalated(escalation, self._prints))
+        if self._latches and not self._is_aside:
+            await self._latches[0].set(True)
+
+    async def expect_summary(self) -> None:
+        if self._has_ids and self._record.value:
+            await self._summarised.set(self._record.value.after_summary())
+
+    async def _change(self, change: Callable[[TurnState], TurnState]) -> None:
+        if not self._is_aside:
+            await self._record.change(lambda stored: change(stored or self._fresh))
+
+    def _entered(self, stored: TurnState | None) -> TurnState:
+        if not self._turn.first_step_end:
+            is_resend = stored and self._has_ids and not stored.has_stepped
+            same_kind = stored and stored.offers_tools == self._fresh.offers_tools
+            return stored if stored and is_resend and same_kind else self._fresh
+        state, start = stored or self._fresh, self._start.value
+        if start and self._record is not self._start:
+            is_rerun = start.started > state.started and len(self._turn.steps) <= 1
+            state = state.restarted(start) if stored is None or is_rerun else state
+        return structs.replace(state, has_stepped=True)
+
+    async def _resume(self, summarised: TurnState) -> None:
+        if self._record.value is None and may_resume_from_summary(self._turn):
+            await self._record.change(lambda stored: stored or summarised)
+        await self._summarised.set(None)
+
+    def _latch_records(self) -> list[Record[bool]]:
+        """The one that this turn sets comes first."""
+        if self._has_ids:
+            return [self._scope.record(bool, "latch", self._fresh.offers_tools)]
+        turns = islice((self._turn, *self._turn.earlier()), _LATCHED_TURNS)
+        return [self._scope.record(bool, "latch", self._prints.through(t.start + 1)) for t in turns]
+
+    @property
+    def _is_latched(self) -> bool:
+        return any(latch.value for latch in self._latches[0 if self._has_ids else 1 :])

@@ -1,0 +1,37 @@
+"""What clients say about themselves in HTTP headers. Names are in lower case."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+from vouchgate.conversation.identity import Identity
+
+CREDENTIALS = ("authorization", "x-api-key", "api-key")
+_SESSIONS = (
+    "x-switchyard-session-id",
+    "x-claude-code-session-id",
+    "session-id",  # Codex
+    "session_id",
+    "x-session-id",  # OpenCode
+)
+_AGENTS = ("x-claude-code-agent-id", "thread-id")
+_INITIATORS: dict[str, Literal["user", "agent"]] = {"user": "user", "agent": "agent"}
+_CODEX_COMPACTION = re.compile(r'"request_kind"\s*:\s*"compaction"')
+
+
+def read_identity(headers: Mapping[str, str]) -> Identity:
+    credential = next(filter(None, map(headers.get, CREDENTIALS)), "")
+    # One operator's header may cover several of a client's own sessions, so all of them count.
+    ids = [value for name in _SESSIONS if (value := headers.get(name))]
+    ids += [value for name in _AGENTS if (value := headers.get(name))]
+    return Identity(
+        caller=_hashed(credential.rpartition(" ")[2]),
+        ids=tuple(map(_hashed, ids)),
+        initiator=_INITIATORS.get(headers.get("x-initiator", "").lower()),
+        asks_for_summary=bool(_CODEX_COMPACTION.search(headers.get("x-codex-turn-metadata", ""))),
+    )
+
+
+def _hashed(value: str) -> str:
+    return hashlib.sha256(value.encode(errors="surrogateescape")).hexdigest()
