@@ -187,9 +187,7 @@ def _tool_choice(fields: Fields) -> ToolChoice:
         raise RequestError('`tool_choice` must be "auto", "none", "required" or an object.')
     if allowed := choice.get("allowed_tools"):
         subset = shaped(allowed, _AllowedTools, "tool_choice.allowed_tools")
-        names = tuple(
-            named.name for tool in subset.tools if (named := tool.function or tool.custom)
-        )
+        names = tuple(one.name for tool in subset.tools if (one := tool.function or tool.custom))
         return ToolChoice(subset.mode, allowed=names)
     named = shaped(choice, _Tool, "tool_choice")
     if definition := named.function or named.custom:
