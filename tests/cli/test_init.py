@@ -59,7 +59,11 @@ def init(backend, file, monkeypatch, capsys):
         return stopped.value.code
 
     async def init(flags, *, status=0, typed=None):
-        options = [f"--{k.replace('_', '-')}={v}" for k, v in flags.items() if v is not None]
+        options = [
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for name, value in flags.items()
+            if value is not None
+        ]
         monkeypatch.setattr(sys, "argv", ["vouchgate", "init", *options])
         stdin = io.StringIO() if typed is None else Keyboard("".join(f"{t}\n" for t in typed))
         monkeypatch.setattr(sys, "stdin", stdin)
@@ -143,12 +147,32 @@ async def test_the_next_commands_name_an_unset_key_and_the_file(init, flags):
 async def test_questions(init, file, backend):
     local = ["no such server", "", backend.url, "", "2"]
     capable = ["", "sk-pasted-by-mistake", "", "big"]
-    output = await init({"capable_url": backend.url}, typed=[*local, *capable])
+    output = await init({"capable_url": backend.url}, typed=[*local, *capable, "y"])
     assert "   1. big\n   2. small:latest\n" in output
     assert "not the key itself" in output
     config = load_config(file)
     assert [target.id for target in config.targets.values()] == ["small:latest", "big"]
     assert [client.api_key_env for client in config.clients.values()] == [None, "OPENAI_API_KEY"]
+    assert config.routes["assistant"].agentic_handoff
+
+
+@pytest.mark.parametrize(("deadline", "budget"), [(30, 600), (200, 1000)])
+async def test_agents_get_the_handoff_and_a_budget(init, flags, file, deadline, budget):
+    await init(flags | {"agents": True, "deadline_seconds": deadline}, typed=[])
+    route = load_config(file).routes["assistant"]
+    assert (route.agentic_handoff, route.compact_handoff, route.turn_budget) == (True, True, budget)
+
+
+@pytest.mark.parametrize(
+    ("flag", "typed"),
+    [({"no_agents": True}, []), ({}, [""]), ({}, None)],
+    ids=["flag", "default answer", "no terminal"],
+)
+async def test_otherwise_those_keys_are_only_comments(init, flags, file, flag, typed):
+    await init(flags | flag, typed=typed)
+    route = load_config(file).routes["assistant"]
+    assert (route.agentic_handoff, route.compact_handoff, route.turn_budget) == (False, False, None)
+    assert "\n# agentic_handoff = true" in file.read_text()
 
 
 @pytest.mark.parametrize(
@@ -156,7 +180,7 @@ async def test_questions(init, file, backend):
 )
 async def test_a_long_list_can_be_searched_or_overruled(init, flags, file, backend, typed, chosen):
     offer(backend, "small", "zeta-1", *(f"model-{number}" for number in range(30)))
-    assert "and 12 more" in await init(flags | {"capable_model": None}, typed=typed)
+    assert "and 12 more" in await init(flags | {"capable_model": None}, typed=[*typed, "n"])
     assert load_config(file).targets["capable"].id == chosen
 
 
