@@ -6,19 +6,37 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from tests.support import strict_chat
-from tests.support.script import Call, Say, score
+from tests.support import anthropic_replies, chat_replies, responses_replies
+from tests.support.script import PROVIDERS, Call, ErrorBody, Say, score
+from tests.support.strict_anthropic import COUNT_PATH
+from tests.support.strict_shapes import RebuffedError, RefusedError
 
-PROVIDERS = {provider.PATH: provider for provider in (strict_chat,)}
+REPLIES = {
+    "openai_chat": chat_replies,
+    "anthropic_messages": anthropic_replies,
+    "openai_responses": responses_replies,
+}
 
 
 class Backend:
     """Replies by `x-vouchgate-purpose`. By default every attempt is rejected."""
 
+    # The quirks of some models. What they refuse goes to `rebuffed`, which fails no test.
+    refuses_sampling = False
+    wants_max_completion_tokens = False  # Chat
+    local_template = False  # Chat: a system message only in first place, and no developer role
+    refuses_prefill = False  # Anthropic
+    binds_prefix = False  # Anthropic: a signature holds only after the history that it was made in
+
     def __init__(self):
         self.url = ""
         self.calls = []
         self.refused = []
+        self.rebuffed = []
+        self.extra_fields = set()  # top-level fields that go unchecked
+        self.signatures = {}  # signature -> (thinking, what came before it)
+        self.encrypted = {}  # encrypted content -> id of its reasoning item
+        self.companions = {}  # item id -> id of the reasoning item that it came with
         self.pages = {}  # path -> JSON, for the server's other endpoints
         self.reset()
 
@@ -54,15 +72,22 @@ class Backend:
             return web.json_response(self.pages[request.path])
         if request.path not in PROVIDERS:
             return web.json_response({"error": {"message": "No such page."}}, status=404)
-        provider = PROVIDERS[request.path]
+        replies = REPLIES[call.format]
         try:
-            provider.check(call.body, headers)
-        except (AssertionError, KeyError, TypeError) as problem:
+            PROVIDERS[request.path].check(call, self)
+        except RefusedError as problem:
+            log = self.rebuffed if isinstance(problem, RebuffedError) else self.refused
+            log.append(f"{call.purpose} {request.path}: {problem}")
+            details = problem.details | {"type": "invalid_request_error"}
+            return web.json_response(replies.error(400, details), status=400)
+        except (AttributeError, KeyError, TypeError) as problem:
+            # A shape that no rule foresaw must not pass for a provider's outage.
             self.refused.append(f"{call.purpose} {request.path}: {problem!r}")
-            details = {"message": str(problem), "type": "invalid_request_error"}
-            return web.json_response({"error": details}, status=400)
+            raise
+        if request.path == COUNT_PATH:
+            return web.json_response({"input_tokens": Say().input_tokens(call)})
         try:
-            return await self._reply(request, provider, self._next(call), call)
+            return await self._reply(request, replies, self._next(call), call)
         except asyncio.CancelledError:
             call.cancelled = True
             raise
@@ -73,22 +98,26 @@ class Backend:
         say = say(call) if callable(say) else say
         return Say(say) if isinstance(say, str) else say
 
-    async def _reply(self, request, provider, say, call):
+    async def _reply(self, request, replies, say, call):
         await asyncio.sleep(say.delay)
         if say.after:
             await say.after.wait()
         streams = call.body.get("stream") and say.status == 200
-        if say.body is not None:
+        if isinstance(say.body, ErrorBody):
+            blocks = [json.dumps(replies.error(say.status, say.body["error"])).encode()]
+        elif say.body is not None:
             blocks = [say.body if isinstance(say.body, bytes) else json.dumps(say.body).encode()]
         elif streams:
-            blocks = provider.stream(say, call)
+            blocks = replies.stream(say, call, self)
         else:
-            blocks = [json.dumps(provider.whole(say, call)).encode()]
+            blocks = [json.dumps(replies.whole(say, call, self)).encode()]
         kind = {"content-type": "text/event-stream" if streams else "application/json"}
         response = web.StreamResponse(status=say.status, headers=kind | say.headers)
         await response.prepare(request)
         for block in blocks[: say.frames]:
             await response.write(block)
+        if say.then == "error":
+            await response.write(replies.error_event(len(blocks[: say.frames])))
         if say.then == "hang":
             await asyncio.sleep(3600)
         if say.then == "drop":
@@ -109,4 +138,4 @@ async def scripted_backend():
         yield backend
     finally:
         await runner.cleanup()
-    assert not backend.refused, "the gateway sent an invalid request"
+    assert not backend.refused, f"the gateway sent an invalid request: {backend.refused}"
