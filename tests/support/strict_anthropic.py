@@ -100,7 +100,7 @@ COUNT_REQUEST = {
     **anything("billing_policy compaction context_management mcp_servers resumption speed"),
 }
 REQUEST = COUNT_REQUEST | {
-    "max_tokens!": Between(1),
+    "max_tokens!": Between(0),  # 0 only warms the cache
     "metadata": {"user_id": (str, None)},
     "service_tier": {"auto", "standard_only"},
     "stop_sequences": [VISIBLE],
@@ -121,6 +121,7 @@ def check(call, backend):
     require(body["messages"], "messages: at least one message is required")
     _check_tools(body)
     _check_content(body["messages"])
+    _check_system_entries(body["messages"])
     _check_order(body)
     _check_markers(body)
     _check_thinking(body)
@@ -159,9 +160,20 @@ def _check_content(messages):
             require(not silent, f"messages.{index}: content cannot be empty if `is_error` is true")
 
 
+def _check_system_entries(messages):
+    for message in messages:
+        useful = message.get("content") or message.get("output_config")
+        require(useful or message["role"] != "system", "a system entry needs content")
+    placed = [entry for entry in messages if entry["role"] != "system" or entry.get("content")]
+    roles = " ".join(role for role, _ in _turns(placed))
+    message = (
+        "role 'system' must follow a user message, and be last or precede an assistant message"
+    )
+    require(not re.search(r"(?<!user )system|system user", roles), message)
+
+
 def _check_order(body):
     unique((id for id, _, _ in calls(body)), "`tool_use` ids")
-    require(body["messages"][0]["role"] != "system", "messages.0: use the top-level `system`")
     awaited = []
     for role, blocks in _turns(body["messages"]):
         answered = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]

@@ -37,6 +37,7 @@ TEXT = {"text": {"text!": str} | OPEN}
 IMAGE = {"url!": re.compile(r"(https?://|data:image/).+", re.DOTALL)} | OPEN
 MEDIA = {
     "image_url": {"image_url!": IMAGE} | OPEN,
+    "video_url": OPEN,  # vLLM's
     "input_audio": {"input_audio!": dict} | OPEN,
     "file": {"file!": {"file_data": str, "file_id": str, "filename": str}} | OPEN,
 }
