@@ -86,10 +86,12 @@ async def test_the_demo_can_stay_to_serve():
 
 @pytest.mark.embedded
 async def test_the_agent_demo_shows_a_handoff():
-    status, output = await finished("demo", "--agent", "--local", "360M", "--capable", "135M")
+    status, output = await finished("demo", "--agent", "--small")
     assert status == 0, output
-    for shown in ("read_file(", "tool_call", "local_turn_budget", "[vouchgate handoff]"):
-        assert shown in output
+    step, _, handoff = " ".join(output.split()).partition("escalated: local_turn_budget")
+    assert "served locally: tool_call" in step, output
+    for shown in ("[vouchgate digest]", "Call to read_file", "test_refund", "[vouchgate handoff]"):
+        assert shown in handoff, output
 
 
 def installed(folder, requirement):

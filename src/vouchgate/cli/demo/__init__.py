@@ -14,7 +14,7 @@ def demo(
         list[str] | None, typer.Argument(help="Your own questions, in place of the samples.")
     ] = None,
     small: Annotated[
-        bool, typer.Option("--small", help="Use 135M and 360M, in place of 360M and 1.7B.")
+        bool, typer.Option("--small", help="Use 135M and 360M, or with --agent 360M twice.")
     ] = False,
     agent: Annotated[
         bool, typer.Option("--agent", help="Run a tiny tool loop, and show a handoff.")
@@ -36,7 +36,7 @@ def demo(
     if any(not question.strip() for question in questions or ()):
         raise typer.BadParameter("A question is blank.")
     run_demo(
-        local or ("135M" if small else "360M"),
+        local or ("135M" if small and not agent else "360M"),  # 135M cannot call a tool
         capable or ("360M" if small else "1.7B"),
         questions or [],
         port if serve else None,

@@ -11,11 +11,13 @@ from vouchgate.conversation.messages import Json, ToolCall
 from vouchgate.conversation.reply import Reply
 
 INTRODUCTION = (
-    f"The local model's budget for a turn is {AGENT_BUDGET_SECONDS} seconds here, so the capable "
-    "model takes over after one step."
+    "An agent with one tool, read_file. To bring on a handoff, the local model's budget for the "
+    f"turn is {AGENT_BUDGET_SECONDS} seconds, which its first step uses up."
 )
-_TASK = "Read the file build.log, and tell me which test failed."
-_MOST_REQUESTS = 4
+NO_HANDOFF = "There was no handoff: that takes a local tool step, and then an escalation."
+# A tiny model calls a tool only when it is told to in so many words.
+_TASK = "Call the function read_file with the path build.log. Which test failed?"
+_MOST_STEPS = 2
 _READ_FILE = {
     "name": "read_file",
     "description": "Read a text file.",
@@ -34,19 +36,23 @@ async def run_agent(send: Send) -> None:
     request: Json = {"model": AGENT_ROUTE, "tools": [{"type": "function", "function": _READ_FILE}]}
     with TemporaryDirectory() as scratch:
         folder = _with_files(Path(scratch))
-        title, choice = _TASK, "required"
-        for _ in range(_MOST_REQUESTS):
-            reply = await send(title, request | {"messages": messages, "tool_choice": choice})
+        title = _TASK
+        for _ in range(_MOST_STEPS):
+            reply = await send(title, request | {"messages": messages})
             if not reply.calls:
                 return
             results = [_read_file(folder, call) for call in reply.calls]
             messages += _step(reply, results)
-            title, choice = f"The tool returned {sum(map(len, results))} characters.", "auto"
+            title = f"The tool returned {sum(map(len, results))} characters."
+        title += " The agent allows no more calls."
+        await send(title, request | {"messages": messages, "tool_choice": "none"})
 
 
 def _with_files(folder: Path) -> Path:
-    lines = [f"test_invoice_{number} passed" for number in range(1, 90)]
-    (folder / "build.log").write_text("\n".join([*lines, "test_refund failed"]))
+    # Long enough for a digest to be shorter.
+    progress = [f"Compiled source part {part} of 30, with no warnings." for part in range(1, 31)]
+    lines = ["The build has started.", *progress, "The test that failed is test_refund."]
+    (folder / "build.log").write_text("\n".join(lines))
     return folder
 
 

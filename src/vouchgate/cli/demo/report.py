@@ -41,6 +41,8 @@ def report(decision: Decision, finding: Finding, served: Reply, seconds: float) 
     if finding.rewrite and decision.reason is not Reason.HELD:
         sent = filter(None, (finding.rewrite.digest, finding.rewrite.note))
         rows.append(("handoff", "\n\n".join(sent), "cyan"))
+    elif decision.handoff:
+        rows.append(("handoff", f"the same {decision.handoff} as before", "cyan"))
     rows += (
         ("answer", answer_text(served), ""),
         ("time", f"{seconds:.1f} s, answered by {decision.model}", ""),

@@ -9,7 +9,7 @@ import aiohttp
 from rich.console import Console
 
 from vouchgate import embedded
-from vouchgate.cli.demo.agent import INTRODUCTION, run_agent
+from vouchgate.cli.demo.agent import INTRODUCTION, NO_HANDOFF, run_agent
 from vouchgate.cli.demo.config import ROUTE, demo_config
 from vouchgate.cli.demo.report import report
 from vouchgate.cli.logs import log, log_decision, start_logging
@@ -59,6 +59,7 @@ class _Show:
         self._agent = agent
         self._seen: dict[str, tuple[Decision, Finding]] = {}
         self._tiers: Counter[Tier] = Counter()
+        self._handed_off = False
         self._serving = False
 
     async def play(self, config: Config, serve_port: int | None) -> None:
@@ -70,8 +71,10 @@ class _Show:
                 messages = [{"role": "user", "content": question}]
                 await self._send(client, question, {"model": ROUTE, "messages": messages})
             if self._agent:
-                self._console.print(INTRODUCTION)
+                self._console.print(f"\n{INTRODUCTION}")
                 await run_agent(partial(self._send, client))
+                if not self._handed_off:
+                    self._console.print(f"\n{NO_HANDOFF}", style="yellow")
             local, escalated = self._tiers[Tier.LOCAL], self._tiers[Tier.CAPABLE]
             self._console.print(f"\n{local} served locally, {escalated} escalated.")
             if serve_port is None:
@@ -100,4 +103,5 @@ class _Show:
         served = CHAT.decode_reply(body)
         self._console.print(report(decision, finding, served, time.monotonic() - started))
         self._tiers[decision.tier] += 1
+        self._handed_off |= decision.handoff is not None
         return served
