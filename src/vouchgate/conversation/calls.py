@@ -42,13 +42,15 @@ def canonical_arguments(call: ToolCall) -> Json | str:
 
 def simple_commands(call: ToolCall) -> Iterator[str]:
     """Each command of the call's shell script, without the text of its here-documents."""
-    closing = None
-    for line in _script(call).splitlines():
+    lines = [line.strip() for line in _script(call).splitlines()]
+    closing, known = None, set(lines)
+    for line in lines:
         if closing:
-            closing = None if line.strip() == closing else closing
+            closing = None if line == closing else closing
             continue
         yield from filter(None, map(str.strip, _SEPARATOR.split(line)))
-        if heredoc := _HEREDOC.search(line):
+        # Without a closing line, `<<` is more likely a shift.
+        if (heredoc := _HEREDOC.search(line)) and heredoc[1] in known:
             closing = heredoc[1]
 
 

@@ -10,6 +10,8 @@ CLIENT_TAGS = (
     r"|environment_context|user_instructions|subagent_notification|turn_aborted|skill"
 )
 _OPENING_TAG = re.compile(rf"\s*<({CLIENT_TAGS})(?: [^<>]*)?>")
+_TAG = re.compile(rf"<(/?)({CLIENT_TAGS})(?: [^<>]*)?>")
+_MOST_BLOCKS = 100  # in one text, since the search for each one's end may read all of it
 
 # How a client asks for a summary of its own history.
 SUMMARY_REQUESTS = (
@@ -50,13 +52,24 @@ _ATTRIBUTION = "x-anthropic-billing-header:"
 
 def after_client_blocks(text: str) -> str:
     start = 0
-    while opening := _OPENING_TAG.match(text, start):
-        closing = f"</{opening[1]}>"
-        end = text.find(closing, opening.end())
-        if end < 0:
+    for _ in range(_MOST_BLOCKS):
+        opening = _OPENING_TAG.match(text, start)
+        if not (opening and (end := _block_end(text, opening))):
             break
-        start = end + len(closing)
+        start = end
     return text[start:].strip()
+
+
+def _block_end(text: str, opening: re.Match[str]) -> int | None:
+    """A block may quote a file or a tool's output that holds its own tag, paired or not."""
+    depth, end = 1, None
+    for tag in _TAG.finditer(text, opening.end()):
+        closes, name = tag.groups()
+        if depth <= 0 and not closes:
+            break
+        if name == opening[1]:
+            depth, end = (depth - 1, tag.end()) if closes else (depth + 1, end)
+    return end
 
 
 def written_by_person(text: str, own_prefixes: tuple[str, ...] = ()) -> str:

@@ -18,15 +18,20 @@ def asks_for_summary(messages: Sequence[Message]) -> bool:
     return any(block.startswith(SUMMARY_REQUESTS) for block in blocks)
 
 
-def may_resume_from_summary(turn: Turn) -> bool:
+def resumes_from_summary(turn: Turn) -> bool:
     """Does a summary stand where the turn's history was, with no word of a person after it?"""
-    blocks = _blocks(turn.messages[max(turn.start, 0) :])
-    for block in reversed(blocks):
+    for block in reversed(_blocks(turn.messages[max(turn.start, 0) :])):
         if block.startswith(RESUMPTIONS):
             return True
         if written_by_person(block):
             break
+    return False
+
+
+def may_be_a_summary(turn: Turn) -> bool:
+    """A history of one lone task is how a summary looks in words that are not known here."""
     is_first_task = turn.previous is None or turn.previous.start < 0
+    blocks = _blocks(turn.messages[max(turn.start, 0) :])
     return is_first_task and sum(bool(written_by_person(block)) for block in blocks) <= 1
 
 

@@ -49,6 +49,7 @@ def _last_requests(turns: Sequence[Turn]) -> list[tuple[int, str]]:
         for turn in turns[-_USER_BLOCKS:]
         for part in turn.messages[turn.start].parts
         if isinstance(part, Text) and (text := written_by_person(part.text))
+        if text in turn.task  # which leaves out what the route's own prefixes mark
     ]
     return blocks[-_USER_BLOCKS:]
 

@@ -1,5 +1,7 @@
 """Check a value against a client's JSON Schema."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import NoReturn
 
@@ -7,6 +9,14 @@ import jsonschema_rs
 import msgspec
 
 from vouchgate.conversation.messages import Json
+
+# Tools seldom name their draft, and the newest has no list under `items`, nor a true or false
+# under `exclusiveMinimum`.
+_READERS: tuple[Callable[..., jsonschema_rs.Validator], ...] = (
+    jsonschema_rs.validator_for,
+    jsonschema_rs.Draft7Validator,
+    jsonschema_rs.Draft4Validator,
+)
 
 
 def breaks(value: object, schema: Json) -> bool:
@@ -20,12 +30,11 @@ def breaks(value: object, schema: Json) -> bool:
 
 @lru_cache(maxsize=256)
 def _validator(schema: bytes) -> jsonschema_rs.Validator | None:
-    try:
-        return jsonschema_rs.validator_for(
-            msgspec.json.decode(schema), retriever=_never_fetch, validate_formats=False
-        )
-    except (ValueError, jsonschema_rs.ReferencingError):
-        return None
+    document = msgspec.json.decode(schema)
+    for reader in _READERS:
+        with suppress(ValueError, jsonschema_rs.ReferencingError):
+            return reader(document, retriever=_never_fetch, validate_formats=False)
+    return None
 
 
 def _never_fetch(uri: str) -> NoReturn:

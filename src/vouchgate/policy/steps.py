@@ -34,6 +34,10 @@ _BARE_CALL = re.compile(
     r'"(?:arguments|parameters|input)":',
     re.MULTILINE,
 )
+_WRAPPING = re.compile(r"""\A(?:[({\s"']|(?:ba|z)?sh -l?c )+""")
+_PRINTING = re.compile(r"""(?:echo|printf)\s+(?:-[neE]+\s+|["']?%s(?:\\n)?["']?\s+)*""")
+_END_OF_WORDS = re.compile(r"""\s*(?:\Z|\\n|["')>#])""")
+_END_OF_COMMAND = re.compile(r"""\Z|["')]|\s++(?!=)""")  # `submit = 1` is a line of some program
 
 
 def is_malformed(attempt: Reply, request: Request) -> bool:
@@ -66,14 +70,18 @@ def is_final(attempt: Reply, request: Request, final_calls: Collection[str]) -> 
 
 
 def _ends_work(call: ToolCall, final_calls: Collection[str]) -> bool:
-    commands = [
-        command.removeprefix("echo ").removeprefix("printf ").strip("\"' ").removesuffix("\\n")
-        for command in simple_commands(call)
-    ]
+    commands = [_WRAPPING.sub("", command) for command in simple_commands(call)]
     return any(
-        call.name == name or any(f"{command} ".startswith(f"{name} ") for command in commands)
+        call.name == name or any(_runs_or_prints(command, name) for command in commands)
         for name in final_calls
     )
+
+
+def _runs_or_prints(command: str, name: str) -> bool:
+    if printing := _PRINTING.match(command):
+        words = command[printing.end() :].lstrip("\"'")
+        return words.startswith(name) and bool(_END_OF_WORDS.match(words, len(name)))
+    return command.startswith(name) and bool(_END_OF_COMMAND.match(command, len(name)))
 
 
 def is_looping(steps: Sequence[Step]) -> bool:

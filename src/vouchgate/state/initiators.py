@@ -31,6 +31,8 @@ async def find_turn(
             if remember:
                 await record.change(lambda stored: _newest((stored or {}) | {name: by_person}))
     settled = {i: known[name] for i in users if known and (name := prints.through(i + 1)) in known}
+    if newest is not None and scope.identity.asks_for_summary:
+        settled[newest] = False  # users can change the words in which their client asks
     return current_turn(messages, own_prefixes, settled)
 
 

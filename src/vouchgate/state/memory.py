@@ -8,18 +8,33 @@ import time
 from collections.abc import Callable
 from itertools import islice
 
-from msgspec import structs
+from msgspec import Struct, structs
 
-from vouchgate.conversation.fingerprints import Fingerprints
+from vouchgate.conversation.fingerprints import Fingerprints, name_of
 from vouchgate.conversation.request import Request
-from vouchgate.conversation.summaries import may_resume_from_summary
-from vouchgate.conversation.turns import Turn
+from vouchgate.conversation.summaries import may_be_a_summary, resumes_from_summary
+from vouchgate.conversation.turns import Turn, task_in
+from vouchgate.handoff.digest import first_task
 from vouchgate.handoff.rewrite import Rewrite, after_last_result
 from vouchgate.state.records import Record
 from vouchgate.state.scope import Scope
 from vouchgate.state.turn_state import Escalation, TurnState, Vote
 
 _LATCHED_TURNS = 16  # each held turn renews the latch, so the newest few are enough
+
+
+class _Latest(Struct, frozen=True):
+    """The turn of a session's newest request that offered tools, and a hash of its task."""
+
+    name: str
+    task: str
+
+
+class _Summarised(Struct, frozen=True):
+    """What the turn of this name leaves to the request that resumes from its summary."""
+
+    name: str
+    state: TurnState
 
 
 class TurnMemory:
@@ -32,33 +47,30 @@ class TurnMemory:
         self._has_ids = bool(scope.identity.ids)
         self._fresh = TurnState(time.time(), bool(request.tools))
         self._is_aside = False
-        task = prints.through(turn.start + 1)
-        self._start = self._record = scope.record(TurnState, "turn", task)
+        self._name = _turn_name(turn, prints, has_ids=self._has_ids)
+        self._start = self._record = scope.record(TurnState, "turn", self._name)
         if turn.first_step_end and not self._has_ids:
             self._record = scope.record(TurnState, "run", prints.through(turn.first_step_end))
-        self._summarised = scope.record(TurnState, "summarised")
+        self._summarised = scope.record(_Summarised, "summarised")
+        self._latest = scope.record(_Latest, "latest")
         self._latches = self._latch_records() if latch else []
 
     async def read(self) -> None:
         """Load the state, and change nothing."""
-        summarised = [self._summarised] if self._has_ids else []
-        await self._scope.load(self._start, self._record, *summarised, *self._latches)
+        session = (self._summarised, self._latest) if self._has_ids else ()
+        await self._scope.load(self._start, self._record, *session, *self._latches)
 
     async def enter(self) -> None:
         """Load the state, and go on with the turn or start it afresh."""
         await self.read()
-        stored = self._record.value
-        if not self._turn.first_step_end and stored and stored.offers_tools:
-            # A title request may repeat the task word for word, but it offers no tools.
-            self._is_aside = not self._fresh.offers_tools
+        self._is_aside = self._is_aside_to(self._record.value)
         if self._is_aside:
             return
-        if (
-            self._summarised.value
-            and self._summarised.value.offers_tools == self._fresh.offers_tools
-        ):
+        if self._summarised.value:
             await self._resume(self._summarised.value)
         await self._record.change(self._entered)
+        if self._has_ids and self._fresh.offers_tools:
+            await self._latest.set(_Latest(self._name, name_of(self._turn.task)))
         if self._latches and not self._has_ids and not self._turn.first_step_end:
             await self._latches[0].set(self._is_latched or None)
 
@@ -108,14 +120,34 @@ class TurnMemory:
             await self._latches[0].set(True)
 
     async def expect_summary(self) -> None:
-        if self._has_ids and self._record.value:
-            await self._summarised.set(self._record.value.after_summary())
+        if not self._has_ids:
+            return
+        name, record, latest = self._name, self._record, self._latest.value
+        is_latest = latest and (self._turn.start < 0 or latest.task == name_of(self._turn.task))
+        if latest and is_latest and record.value is None:
+            # OpenCode asks under instructions of its own, so the history does not name the turn.
+            name, record = latest.name, self._scope.record(TurnState, "turn", latest.name)
+            await self._scope.load(record)
+        state = record.value
+        await self._summarised.set(_Summarised(name, state.after_summary()) if state else None)
+
+    def _is_aside_to(self, stored: TurnState | None) -> bool:
+        """A title request may repeat the task word for word, but it offers no tools."""
+        is_bare = not self._turn.first_step_end and not self._fresh.offers_tools
+        return is_bare and stored is not None and stored.offers_tools
 
     async def _change(self, change: Callable[[TurnState], TurnState]) -> None:
+        # The turn itself may have begun while a title request was under way.
         if not self._is_aside:
-            await self._record.change(lambda stored: change(stored or self._fresh))
+            await self._record.change(
+                lambda stored: (
+                    stored if self._is_aside_to(stored) else change(stored or self._fresh)
+                )
+            )
 
     def _entered(self, stored: TurnState | None) -> TurnState:
+        if stored and self._is_aside_to(stored):
+            return stored
         if not self._turn.first_step_end:
             is_resend = stored and self._has_ids and not stored.has_stepped
             same_kind = stored and stored.offers_tools == self._fresh.offers_tools
@@ -126,9 +158,15 @@ class TurnMemory:
             state = state.restarted(start) if stored is None or is_rerun else state
         return structs.replace(state, has_stepped=True)
 
-    async def _resume(self, summarised: TurnState) -> None:
-        if self._record.value is None and may_resume_from_summary(self._turn):
-            await self._record.change(lambda stored: stored or summarised)
+    async def _resume(self, summarised: _Summarised) -> None:
+        if summarised.state.offers_tools != self._fresh.offers_tools:
+            return
+        if summarised.name != self._name:
+            is_new = self._record.value is None
+            if resumes_from_summary(self._turn) or (is_new and may_be_a_summary(self._turn)):
+                await self._record.set(summarised.state)
+            elif not is_new:
+                return  # another conversation under the same id
         await self._summarised.set(None)
 
     def _latch_records(self) -> list[Record[bool]]:
@@ -136,8 +174,24 @@ class TurnMemory:
         if self._has_ids:
             return [self._scope.record(bool, "latch", self._fresh.offers_tools)]
         turns = islice((self._turn, *self._turn.earlier()), _LATCHED_TURNS)
-        return [self._scope.record(bool, "latch", self._prints.through(t.start + 1)) for t in turns]
+        # Every conversation begins with the empty history, so only a task can latch.
+        tasks = [self._prints.through(turn.start + 1) for turn in turns if turn.start >= 0]
+        return [self._scope.record(bool, "latch", task) for task in tasks]
 
     @property
     def _is_latched(self) -> bool:
         return any(latch.value for latch in self._latches[0 if self._has_ids else 1 :])
+
+
+def _turn_name(turn: Turn, prints: Fingerprints, *, has_ids: bool) -> str:
+    messages = turn.messages
+    if turn.start < 0:
+        # No person has written yet: an agent's brief tells its sub-agents apart.
+        users = [index for index, message in enumerate(messages) if message.role == "user"]
+        brief = next((i for i in users if task_in(messages, i, ())), users[0] if users else -1)
+        return prints.through(brief + 1)
+    if not has_ids:
+        return prints.through(turn.start + 1)
+    # Clients prune the tool results of earlier turns, so only what was said there counts.
+    opening = first_task(turn).start + 1
+    return name_of(prints.through(opening), [m.text for m in messages[opening : turn.start + 1]])

@@ -32,6 +32,7 @@ _PATIENCE_SECONDS = 2
 _QUIET_SECONDS = 60
 _SWEEP_SECONDS = 60
 _AMONG = "key IN (SELECT value FROM json_each(?))"
+_VALUE = "CAST(value AS BLOB)"  # a damaged row may hold any type
 
 
 class SqliteStore:
@@ -79,10 +80,11 @@ class SqliteStore:
     def _get(self, keys: Sequence[str], seconds: float) -> dict[str, bytes]:
         now = time.time()
         rows = self._db.execute(
-            f"SELECT key, value, used FROM state WHERE {_AMONG} AND expires > ?", (_json(keys), now)
+            f"SELECT key, {_VALUE}, used < ? FROM state WHERE {_AMONG} AND expires > ?",
+            (now - seconds / 20, _json(keys), now),
         ).fetchall()
         # Renewing only now and then keeps most reads from being writes.
-        if stale := [key for key, _, used in rows if now - used > seconds / 20]:
+        if stale := [key for key, _, is_stale in rows if is_stale]:
             try:
                 self._db.execute(
                     f"UPDATE state SET used = ?, expires = ? WHERE {_AMONG}",
@@ -96,7 +98,7 @@ class SqliteStore:
         now = time.time()
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            query = "SELECT value FROM state WHERE key = ? AND expires > ?"
+            query = f"SELECT {_VALUE} FROM state WHERE key = ? AND expires > ?"
             row = self._db.execute(query, (key, now)).fetchone()
             stored: bytes | None = row[0] if row else None
             if stored != old:
