@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from vouchgate.cli.demo.config import AGENT_BUDGET_SECONDS, AGENT_ROUTE
+from vouchgate.cli.demo.config import AGENT_BUDGET_SECONDS, AGENT_PREFIX, AGENT_ROUTE
 from vouchgate.conversation.calls import arguments_of
 from vouchgate.conversation.messages import Json, ToolCall
 from vouchgate.conversation.reply import Reply
@@ -18,6 +18,7 @@ NO_HANDOFF = "There was no handoff: that takes a local tool step, and then an es
 # A tiny model calls a tool only when it is told to in so many words.
 _TASK = "Call the function read_file with the path build.log. Which test failed?"
 _MOST_STEPS = 2
+_NO_MORE_CALLS = f"{AGENT_PREFIX} No more calls. Say in one sentence which test failed."
 _READ_FILE = {
     "name": "read_file",
     "description": "Read a text file.",
@@ -39,12 +40,15 @@ async def run_agent(send: Send) -> None:
         title = _TASK
         for _ in range(_MOST_STEPS):
             reply = await send(title, request | {"messages": messages})
-            if not reply.calls:
+            # The token limit may cut a call short, and a server refuses a history that has one.
+            calls = [call for call in reply.calls if arguments_of(call) is not None]
+            if not calls:
                 return
-            results = [_read_file(folder, call) for call in reply.calls]
-            messages += _step(reply, results)
+            results = [_read_file(folder, call) for call in calls]
+            messages += _step(reply.text, calls, results)
             title = f"The tool returned {sum(map(len, results))} characters."
-        title += " The agent allows no more calls."
+        messages.append({"role": "user", "content": _NO_MORE_CALLS})
+        title += f"\n{_NO_MORE_CALLS}"
         await send(title, request | {"messages": messages, "tool_choice": "none"})
 
 
@@ -63,17 +67,17 @@ def _read_file(folder: Path, call: ToolCall) -> str:
     return json.dumps({"error": f"No such file. The files are: {', '.join(files)}."})
 
 
-def _step(reply: Reply, results: list[str]) -> list[Json]:
-    calls = [
+def _step(narration: str, calls: list[ToolCall], results: list[str]) -> list[Json]:
+    made = [
         {
             "id": call.id,
             "type": "function",
             "function": {"name": call.name, "arguments": call.arguments},
         }
-        for call in reply.calls
+        for call in calls
     ]
     answers = [
         {"role": "tool", "tool_call_id": call.id, "content": result}
-        for call, result in zip(reply.calls, results, strict=True)
+        for call, result in zip(calls, results, strict=True)
     ]
-    return [{"role": "assistant", "content": reply.text, "tool_calls": calls}, *answers]
+    return [{"role": "assistant", "content": narration, "tool_calls": made}, *answers]

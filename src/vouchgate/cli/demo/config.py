@@ -8,6 +8,7 @@ from vouchgate.config import Config, parse_config
 ROUTE = "demo"
 AGENT_ROUTE = "demo-agent"
 AGENT_BUDGET_SECONDS = 0.1
+AGENT_PREFIX = "From the agent:"  # marks its own user messages, which start no turn
 
 
 def demo_config(
@@ -45,6 +46,7 @@ def demo_config(
         [routes.agent]
         id = "{AGENT_ROUTE}"
         local_turn_budget_seconds = {AGENT_BUDGET_SECONDS}
+        injected_prefixes = ["{AGENT_PREFIX}"]
         {gate}
         """
     return parse_config(text, "the demo", {"local": local.api_key, "capable": capable.api_key})
