@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from tests.support.gateway import config_text
+from tests.support.histories import BASH, step, user
 from vouchgate.config import parse_config
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -34,3 +35,24 @@ async def test_the_example_program_runs(backend, tmp_path, monkeypatch):
         sys.executable, "-c", example("python-api.md", "python"), cwd=tmp_path, stdout=-1
     )
     assert (await program.communicate())[0].strip() == b"capable answer capable unverified"
+
+
+async def test_the_example_handoff_is_what_the_capable_tier_gets(start, backend):
+    source = "".join(
+        f"def fee_{n}(order):\n    return order.total * {n} // 100\n" for n in range(60)
+    )
+    failure = "FAILED tests/test_fees.py::test_rounding - assert 4 == 5\n1 failed in 0.02s"
+    history = [
+        user("Fees round down. Make them round to the nearest cent."),
+        *step("1", source, command="cat fees.py"),
+        *step("2", failure, command="pytest -q"),
+        *step("3", "", command="sed -i 's|// 100|/ 100|' fees.py", narration="It floors them."),
+        *step("4", " fees.py | 120 +++---", command="git diff --stat"),
+        *step("5", failure.replace("4 ==", "4.6 =="), command="pytest -q"),
+    ]
+    backend.on(attempt="Fees now round to the nearest cent, and the tests pass.")
+    gateway = await start(agentic_handoff=True, compact_handoff=True)
+    assert (await gateway.chat(history, tools=[BASH])).reason == "tool_errors"
+    (message,) = backend.last("serve").body["messages"]
+    shown = example("agent-runs.md", "text")
+    assert shown.split() == message["content"].split()
