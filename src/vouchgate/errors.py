@@ -2,6 +2,7 @@
 
 VouchgateError
 ├── ConfigError      the config file is wrong
+├── DataError        a file of questions or scores is wrong
 ├── SetupError       the machine lacks something: a package, a model, a port
 ├── RequestError     the client's request is wrong
 └── BackendError     an upstream call failed
@@ -16,6 +17,10 @@ class VouchgateError(Exception):
 
 class ConfigError(VouchgateError):
     """The message names the file, the key and the fix."""
+
+
+class DataError(VouchgateError):
+    """The message names the file, the row and the cause."""
 
 
 class SetupError(VouchgateError):

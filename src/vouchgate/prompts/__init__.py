@@ -1,5 +1,6 @@
 """The text that the gateway itself sends to models."""
 
+from hashlib import sha256
 from importlib.resources import files
 
 
@@ -17,6 +18,10 @@ ANSWER = _read("answer")
 LABELLER = _read("labeller")
 TYPING = _read("typing")
 TRAJECTORY = _read("trajectory")
+
+# Scores are comparable only under one wording, so whatever stores them records this.
+_VERIFIERS = (REVIEWER, READOUT, DELIBERATION, EVIDENCE, ANSWER, LABELLER, TYPING, TRAJECTORY)
+VERSION = "p" + sha256("\0".join(_VERIFIERS).encode()).hexdigest()[:8]  # "p": never a number
 
 # For the capable tier, when it takes over.
 HANDOFF = _read("handoff")

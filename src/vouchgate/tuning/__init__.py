@@ -1,0 +1,1 @@
+"""Measure the gate on labelled questions, and fit its thresholds to the result."""

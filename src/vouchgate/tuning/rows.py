@@ -1,0 +1,209 @@
+"""Read a user's table, however it was saved: JSONL, CSV or TSV, gzipped or not."""
+
+import csv
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from vouchgate.conversation.clipping import clip
+from vouchgate.errors import DataError
+
+_DELIMITERS = ",;\t|"
+_NO_DELIMITER = "\x1f"  # a table of one column may hold any of the usual ones
+_HEADER_WITHIN = 50
+_LONGEST_CELL = 2**31 - 1
+_NO_NUMBER = frozenset(("", "-", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"))
+_NUMBER = re.compile(r"(\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?)\s*(%?)", re.ASCII)
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0"), False
+)
+
+
+@lru_cache(maxsize=1024)
+def column_name(heading: str) -> str:
+    """`local_correct` for " Local Correct ". A `Row` takes its columns in this form."""
+    return re.sub(r"[\s_-]+", "_", heading.strip().strip('"').casefold())
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One record. `line` is where it starts, and `cells` are JSON values or a CSV's text."""
+
+    file: str
+    line: int
+    cells: dict[str, Any]
+
+    def error(self, problem: str) -> DataError:
+        return _error(self.file, self.line, problem)
+
+    def text(self, column: str) -> str | None:
+        """The cell without the space around it, or None if it is empty or absent."""
+        value = self.cells.get(column)
+        if isinstance(value, list | dict):
+            raise self._wrong(column, "text")
+        if value is None or value != value:  # pandas writes an empty cell as NaN
+            return None
+        return (value.strip() if isinstance(value, str) else json.dumps(value)) or None
+
+    def share(self, column: str) -> float | None:
+        """A number from 0 to 1, or None. In that range a comma can only be a decimal one."""
+        value = self.cells.get(column)
+        if isinstance(value, str):
+            value = " ".join(value.lower().split())
+            if value in _NO_NUMBER:
+                return None
+            if found := _NUMBER.fullmatch(value):
+                value = float(found[1].replace(",", "."))
+                value = round(value / 100, 15) if found[2] else value
+        if value is None or value != value:
+            return None
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1:
+            return float(value)
+        raise self._wrong(column, "a number from 0 to 1, or empty")
+
+    def flag(self, column: str) -> bool:
+        value = self.cells.get(column)
+        if isinstance(value, str):
+            word = value.strip().lower()
+            value = _FLAGS.get(word if word in _FLAGS else re.sub(r"(?<=\d)[.,]0+$", "", word))
+        if value in (0, 1):
+            return bool(value)
+        raise self._wrong(column, "true or false (or yes or no, 1 or 0)")
+
+    def _wrong(self, column: str, expected: str) -> DataError:
+        value = self.cells.get(column)
+        given = "empty" if value in (None, "") else clip(json.dumps(value, ensure_ascii=False), 60)
+        return self.error(f"`{column}` is {given}. It must be {expected}.")
+
+
+def read_rows(path: Path, needs: Sequence[str | tuple[str, ...]]) -> Iterator[Row]:
+    """The rows that are not empty. Raises `DataError`, also if there is none.
+
+    `needs` are the columns that the file must have, which is how a header is told from a title.
+    A tuple asks for any one of its names. A single JSONL row may still lack any of them.
+    """
+    text, file = _read_text(path), str(path)
+    wanted = [(need,) if isinstance(need, str) else need for need in needs]
+    if re.match(r"\s*\[\s*[{\]]", text):
+        raise DataError(f"{file}: is a JSON array. Save it as JSONL, with one object on each line.")
+    is_json = re.match(r"\s*\{", text) or {".jsonl", ".ndjson"} & set(path.suffixes[-2:])
+    columns: dict[str, Any] = {}
+    for row in _json_rows(text, file) if is_json else _csv_rows(text, file, wanted):
+        columns.update(row.cells)
+        yield row
+    if not columns:
+        raise DataError(f"{file}: has no rows.")
+    if missing := _missing(wanted, list(columns)):
+        raise DataError(f"{file}: no row has {_lack(missing, list(columns))}")
+
+
+def _read_text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        text = (gzip.decompress(data) if path.suffix.lower() == ".gz" else data).decode("utf-8-sig")
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise DataError(f"{path}: is not a whole gzip file. Compress it again.") from None
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problem = 'is not UTF-8 text. Save the file as JSONL or "CSV UTF-8".'
+        raise _error(str(path), line, problem) from None
+    # Files that were joined keep each one's byte order mark.
+    return text.replace("\n\ufeff", "\n")
+
+
+def _json_rows(text: str, file: str) -> Iterator[Row]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too large")
+            problem = f"is not valid JSON ({cause}). Put one whole object on each line."
+            raise _error(file, number, problem) from None
+        if not isinstance(record, dict):
+            raise _error(file, number, "is not a JSON object. Put one object on each line.")
+        cells = {column_name(key): value for key, value in record.items()}
+        if len(cells) < len(record):
+            _refuse_twins([column_name(key) for key in record], file, number)
+        if cells:
+            yield Row(file, number, cells)
+
+
+def _csv_rows(text: str, file: str, wanted: list[tuple[str, ...]]) -> Iterator[Row]:
+    if not text.strip():
+        return
+    csv.field_size_limit(_LONGEST_CELL)
+    lines = io.StringIO(text, newline=None).readlines()
+    header_line, delimiter, names = _find_header(lines, file, wanted)
+    _refuse_twins(names, file, header_line)
+    width = max(index for index, name in enumerate(names, 1) if name)
+    reader = csv.reader(
+        lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    number = header_line + 1
+    try:
+        for cells in reader:
+            if "".join(cells[width:]).strip():
+                problem = f"has more cells than the header. Quote any that holds {delimiter!r}."
+                raise _error(file, number, problem)
+            if "".join(cells).strip() and not _repeats(cells, names):
+                cells += [""] * (width - len(cells))
+                yield Row(file, number, dict(zip(names[:width], cells, strict=False)))
+            number = header_line + reader.line_num + 1
+    except csv.Error as error:
+        problem = f'has a stray quote ({error}). Quote the whole cell, and double each " in it.'
+        raise _error(file, number, problem) from None
+
+
+def _repeats(cells: list[str], names: list[str]) -> bool:
+    """Files that were joined repeat the header."""
+    return all(column_name(cell) == name for cell, name in zip(cells, names, strict=False))
+
+
+def _find_header(
+    lines: list[str], file: str, wanted: list[tuple[str, ...]]
+) -> tuple[int, str, list[str]]:
+    """The line, delimiter and names of the header. The widest match wins over a title."""
+    candidates = [
+        (number, delimiter, [column_name(cell) for cell in cells])
+        for number, line in enumerate(lines[:_HEADER_WITHIN], 1)
+        for delimiter in _NO_DELIMITER + _DELIMITERS
+        for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    ]
+    number, delimiter, names = min(candidates, key=lambda c: _misfit(wanted, c[2]))
+    if missing := _missing(wanted, names):
+        raise _error(file, number, f"the header has no {_lack(missing, names)}")
+    return number, delimiter, names
+
+
+def _misfit(wanted: list[tuple[str, ...]], names: list[str]) -> tuple[int, int]:
+    return len(_missing(wanted, names)), -sum(map(bool, names))
+
+
+def _missing(wanted: list[tuple[str, ...]], names: list[str]) -> list[str]:
+    return [choices[0] for choices in wanted if not any(name in names for name in choices)]
+
+
+def _lack(missing: list[str], names: list[str]) -> str:
+    found = clip(", ".join(filter(None, names)), 200)
+    return f"{' or '.join(f'`{name}`' for name in missing)}. The columns are: {found}."
+
+
+def _refuse_twins(names: list[str], file: str, line: int) -> None:
+    for index, name in enumerate(names):
+        if name and name in names[:index]:
+            raise _error(file, line, f"has two columns named `{name}`. Rename one.")
+
+
+def _error(file: str, line: int, problem: str) -> DataError:
+    return DataError(f"{file}, row {line}: {problem}")
