@@ -36,6 +36,7 @@ from vouchgate.conversation.turns import current_turn
 from vouchgate.handoff.rewrite import Rewrite, plan, rewritten
 from vouchgate.wire import CHAT
 from vouchgate.wire.documents import dump, open_envelope
+from vouchgate.wire.outbound import encode_for
 
 POINTS = (0.25, 0.5, 0.75)
 CACHE_WRITE, CACHE_READ = 1.25, 0.1
@@ -85,7 +86,7 @@ def requests_of(run: Json) -> list[Request]:
 
 
 def encoded(request: Request) -> Sent:
-    fields = msgspec.json.decode(dump(CHAT.encode_request(request)))
+    fields = msgspec.json.decode(dump(encode_for(CHAT, request)))
     return [dump(piece) for piece in (fields["tools"] or [], *fields["messages"])]
 
 

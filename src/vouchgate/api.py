@@ -1,5 +1,6 @@
 """The gate inside another program."""
 
+import json
 import logging
 import os
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from vouchgate.gate.incoming import Incoming
 from vouchgate.gate.router import Router
 from vouchgate.wire import CHAT
 from vouchgate.wire.chat.read_reply import first_text
-from vouchgate.wire.documents import dump, load_reply, open_envelope
+from vouchgate.wire.documents import load_reply, open_envelope
 
 log = logging.getLogger(__name__)
 
@@ -41,15 +42,17 @@ class Gateway:
     async def chat(self, model: str, messages: list[dict[str, Any]], **fields: Any) -> Answer:
         """Send a Chat request to the route `model`. Raises `RequestError` or `BackendError`."""
         try:
-            envelope = open_envelope(dump({"model": model, "messages": messages, **fields}))
-        except (TypeError, UnicodeError) as error:
+            # The standard library writes half an emoji as an escape, which the reader mends.
+            body = json.dumps({"model": model, "messages": messages, **fields}, allow_nan=False)
+            envelope = open_envelope(body.encode())
+        except (TypeError, ValueError) as error:
             raise RequestError(f"The request cannot be written as JSON: {error}.") from None
         if envelope.stream:
             raise RequestError("`chat` returns whole replies. For a stream, use the HTTP server.")
         routed = await self._router.route(Incoming(CHAT, envelope))
-        async with routed.reply() as body:
-            assert isinstance(body, bytes)
-        return Answer(first_text(body), load_reply(body, dict[str, Any]), routed.decision)
+        async with routed.reply() as reply:
+            assert isinstance(reply, bytes)
+        return Answer(first_text(reply), load_reply(reply, dict[str, Any]), routed.decision)
 
     async def close(self) -> None:
         await self._router.close()

@@ -75,6 +75,11 @@ class BackendError(VouchgateError):
         self.headers = headers or {}
 
     @property
+    def client_status(self) -> int:
+        """The provider's own status, or the nearest one where it gave none."""
+        return self.status or {Fault.TIMEOUT: 504, Fault.OVERFLOW: 400}.get(self.fault, 502)
+
+    @property
     def cause(self) -> str:
         """The failure without the provider's wording, which can quote the prompt."""
         return f"HTTP {self.status}, {self.fault}" if self.status else str(self.fault)

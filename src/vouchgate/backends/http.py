@@ -11,13 +11,14 @@ import aiohttp
 
 from vouchgate.config import Client
 from vouchgate.errors import BackendError, Fault
-from vouchgate.wire import FORMATS
+from vouchgate.wire import FORMATS, MESSAGES
 from vouchgate.wire.faults import read_error
 
 _FAILURES = (aiohttp.ClientError, TimeoutError)
 _CONNECT_SECONDS = 10
 _FIRST_BACKOFF_SECONDS = 0.1
 _LONGEST_WAIT_SECONDS = 2  # a longer Retry-After is the client's to honour
+_LISTS = ("anthropic-beta", "openai-beta")
 _ERROR_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
 
 
@@ -86,13 +87,12 @@ class Endpoint:
         self._pool = pool
         self._base = urlsplit(client.base_url)
         self._path = self._base.path.rstrip("/").removesuffix(self.wire.PATH)
+        if self.wire is MESSAGES:  # Anthropic's own base URL has no version
+            self._path = self._path.removesuffix("/v1") + "/v1"
         self._url = self.url(self.wire.PATH)
         self._proxy = _proxy_for(self._base.scheme, self._base.hostname or "")
-        self._headers = {
-            "content-type": "application/json",
-            **(self.wire.auth_headers(key) if key else {}),
-            **{name.lower(): value for name, value in client.extra_headers.items()},
-        }
+        self._usual = {"content-type": "application/json", **self.wire.headers(key)}
+        self._extra = {name.lower(): value for name, value in client.extra_headers.items()}
         seconds = client.timeout_ms / 1000
         self._whole = aiohttp.ClientTimeout(total=seconds, sock_connect=_CONNECT_SECONDS)
         self._idle = aiohttp.ClientTimeout(sock_read=seconds, sock_connect=_CONNECT_SECONDS)
@@ -102,13 +102,15 @@ class Endpoint:
         base = self._path.removesuffix("/v1") if beside_api else self._path
         return self._base._replace(path=base + path).geturl()
 
-    async def post(self, body: bytes, purpose: Purpose, *, relayed: bool = False) -> Response:
-        """A `relayed` stream may run for as long as it is not silent."""
+    async def post(
+        self, body: bytes, purpose: Purpose, passed: Mapping[str, str], *, relayed: bool = False
+    ) -> Response:
+        """`passed` are the caller's headers. A `relayed` stream may run until it falls silent."""
         limits = self._idle if relayed else self._whole
         retries = 0
         while True:
             try:
-                return await self._send(self._url, body, purpose, limits)
+                return await self._send(self._url, body, self._headers(purpose, passed), limits)
             except BackendError as error:
                 wait = _retry_wait(error, purpose, retries)
                 if wait is None or retries == self.client.max_retries:
@@ -116,23 +118,33 @@ class Endpoint:
             retries += 1
             await asyncio.sleep(wait)
 
-    async def probe(self, url: str, seconds: float, body: bytes | None = None) -> bytes:
+    async def probe(
+        self, url: str, seconds: float, body: bytes | None = None, passed: Mapping[str, str] = {}
+    ) -> bytes:
         """GET one of the server's pages, or POST `body` to it."""
-        response = await self._send(url, body, Purpose.PROBE, aiohttp.ClientTimeout(total=seconds))
+        headers = self._headers(Purpose.PROBE, passed)
+        response = await self._send(url, body, headers, aiohttp.ClientTimeout(total=seconds))
         try:
             return await response.read()
         finally:
             response.close()
 
+    def _headers(self, purpose: Purpose, passed: Mapping[str, str]) -> dict[str, str]:
+        headers = {**self._usual, **passed, **self._extra, "x-vouchgate-purpose": purpose.value}
+        for name in _LISTS if self._extra else ():
+            if name in passed and name in self._extra:
+                headers[name] = f"{passed[name]},{self._extra[name]}"
+        return headers
+
     async def _send(
-        self, url: str, body: bytes | None, purpose: Purpose, limits: aiohttp.ClientTimeout
+        self, url: str, body: bytes | None, headers: dict[str, str], limits: aiohttp.ClientTimeout
     ) -> Response:
         try:
             response = await self._pool().request(
                 "GET" if body is None else "POST",
                 url,
                 data=None if body is None else aiohttp.BytesPayload(body),
-                headers={**self._headers, "x-vouchgate-purpose": purpose.value},
+                headers=headers,
                 timeout=limits,
                 proxy=self._proxy,
                 allow_redirects=False,  # a redirect would carry the key elsewhere

@@ -1,123 +1,146 @@
 """One target: a model behind an endpoint, with its settings applied to every call."""
 
-import math
-import time
 from collections.abc import Set
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self
 
-from msgspec import Struct
+from msgspec import structs
 
+from vouchgate.backends.buffering import Buffered, buffer
+from vouchgate.backends.caller import Caller
+from vouchgate.backends.dialect import Dialect
 from vouchgate.backends.discovery import DiscoveredWindow
 from vouchgate.backends.http import Endpoint, Purpose, Response
-from vouchgate.backends.streams import whole_frames
-from vouchgate.config import Target
-from vouchgate.conversation.edits import with_one_system_message, with_system_prompt
-from vouchgate.conversation.reply import Event, Finish, Reply, assemble
+from vouchgate.config import ANY_MODEL, Target
+from vouchgate.conversation.edits import with_system_prompt
+from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.request import Request
-from vouchgate.errors import BackendError, Fault
-from vouchgate.wire import sse
-from vouchgate.wire.chat import dialects
-from vouchgate.wire.documents import Fields, dump
+from vouchgate.wire import dialects
+from vouchgate.wire.documents import Fields, dump, salvage
+from vouchgate.wire.outbound import encode_for, is_native
 
-_SUSPICION_SECONDS = 60  # a refusal that named no field may have had another cause
+_MOST_DIALECTS = 64  # under `id = "*"`, clients choose the names
+_COUNT_SECONDS = 30
 
 
-class Buffered(Struct, frozen=True):
-    """A complete reply, and the bytes that it came as: a body, or a stream's frames."""
+@dataclass
+class Learnt:
+    """What calls to one target have shown, whoever made them."""
 
-    reply: Reply
-    sent: bytes | list[sse.Frame]
+    window: DiscoveredWindow | None
+    dialects: dict[str, Dialect] = field(default_factory=dict)
+    lacks_logprobs: bool = False
 
 
 class Model:
-    def __init__(self, name: str, target: Target, endpoint: Endpoint) -> None:
+    def __init__(
+        self,
+        name: str,
+        target: Target,
+        endpoint: Endpoint,
+        caller: Caller | None = None,
+        learnt: Learnt | None = None,
+    ) -> None:
         self.name = name
         self.target = target
         self.endpoint = endpoint
         self.wire = endpoint.wire
-        self._refused_until: dict[str, float] = {}
+        self.caller = caller or Caller()
+        self.id = self.caller.model if target.id == ANY_MODEL else target.id
         discovers = endpoint.client.context_discovery and not target.context_window
-        self._discovered = DiscoveredWindow(endpoint) if discovers else None
+        self.learnt = learnt or Learnt(DiscoveredWindow(endpoint) if discovers else None)
+
+    def called_by(self, caller: Caller) -> Self:
+        return type(self)(self.name, self.target, self.endpoint, caller, self.learnt)
+
+    @property
+    def default_limit(self) -> int | None:
+        """For a request with no token limit, in a format that requires one."""
+        required = self.wire.DEFAULT_LIMIT
+        return required and (salvage(self.target.extra_body.get("max_tokens"), int) or required)
 
     async def window(self, deadline: float | None = None) -> int | None:
-        if self._discovered:
-            return await self._discovered.get(deadline)
+        if self.learnt.window:
+            return await self.learnt.window.get(deadline)
         return self.target.context_window
 
     def close(self) -> None:
-        if self._discovered:
-            self._discovered.close()
+        if self.learnt.window:
+            self.learnt.window.close()
 
     async def forward(self, fields: Fields, *, stream: bool) -> Response:
         """Open a `serve` call with fields that are already in this model's format."""
-        body = self._body(self._with_effort(fields))
-        return await self.endpoint.post(body, Purpose.SERVE, relayed=stream)
+        return await self._send(self._with_effort(fields), purpose=Purpose.SERVE, relayed=stream)
 
     async def serve(self, request: Request) -> Response:
-        fields = self.wire.encode_request(with_system_prompt(request, self.target.system_prompt))
-        return await self.forward(fields, stream=request.stream)
+        """Raises `RequestError` if this model's format cannot say what the request asks."""
+        fields, ours = self._encode(request, attempt=False)
+        return await self._post(fields, ours, Purpose.SERVE, relayed=request.stream)
 
     async def attempt(self, request: Request, purpose: Purpose = Purpose.ATTEMPT) -> Buffered:
-        request = with_one_system_message(with_system_prompt(request, self.target.system_prompt))
-        fields = self._with_effort(self.wire.encode_request(request))
-        ours = set()
+        fields, ours = self._encode(request, attempt=True)
         if dialects.lacks_plain_limit(fields):
-            fields, ours = dialects.with_plain_limit(fields), {"max_tokens"}
-        return await self._buffer(await self._post(fields, ours, purpose), stream=request.stream)
+            fields, ours = dialects.with_plain_limit(fields), ours | {"max_tokens"}
+        return await buffer(await self._post(fields, ours, purpose), self.wire, request)
 
     async def ask(self, request: Request, purpose: Purpose, *, thinking: bool) -> Reply:
         """One of the gateway's own questions. The target's system prompt stays out of it."""
         fields = self.wire.encode_request(request)
-        switches = {} if thinking else dialects.THINKING_OFF
+        switches = {} if thinking else self.wire.THINKING_OFF
         ours = dialects.ADJUSTABLE & {*fields, *switches}
-        fields = self._with_effort(fields) | switches if thinking else fields | switches
-        response = await self._post(fields, ours, purpose)
-        return (await self._buffer(response, stream=False)).reply
+        fields = self._with_effort(fields) if thinking else fields | switches
+        response = await self._post(fields, ours, purpose, switches=switches.keys())
+        return (await buffer(response, self.wire, request)).reply
 
-    async def _post(self, fields: Fields, ours: Set[str], purpose: Purpose) -> Response:
-        """Retry without each field of `ours` that the server refuses, and remember it."""
-        dropped = {name for name in ours if time.monotonic() < self._refused_until.get(name, 0)}
-        learnt: dict[str, float] = {}
-        while True:
-            try:
-                body = self._body(dialects.without(fields, dropped))
-                response = await self.endpoint.post(body, purpose)
-            except BackendError as error:
-                named = dialects.blamed(error, ours - dropped)
-                # A refusal that names no field may still be about a switch.
-                suspects = dialects.THINKING_OFF.keys() & (ours - dropped)
-                if error.fault is not Fault.REFUSED or not (named or suspects):
-                    raise
-                dropped |= named or suspects
-                until = math.inf if named else time.monotonic() + _SUSPICION_SECONDS
-                learnt |= dict.fromkeys(named or suspects, until)
-            else:
-                self._refused_until |= learnt
-                return response
+    async def count_tokens(self, fields: Fields) -> bytes:
+        """For a model that speaks Messages. The target's other fields are unknown there."""
+        url = self.endpoint.url(f"{self.wire.PATH}/count_tokens")
+        body = dump({**fields, "model": self.id})
+        return await self.endpoint.probe(url, _COUNT_SECONDS, body, self._headers(own=True))
 
-    def _with_effort(self, fields: Fields) -> Fields:
-        effort = self.target.reasoning_effort
-        return self.wire.with_effort(fields, effort) if effort else fields
+    def _encode(self, request: Request, *, attempt: bool) -> tuple[Fields, Set[str]]:
+        """The fields, and those among them that neither the client nor the operator wrote."""
+        request = with_system_prompt(request, self.target.system_prompt)
+        if is_native(request, self.wire):
+            return self._with_effort(encode_for(self.wire, request, attempt=attempt)), set()
+        request = structs.replace(request, max_tokens=request.max_tokens or self.default_limit)
+        plain = encode_for(self.wire, request)
+        fields = self._with_effort(plain)
+        return fields, {
+            name for name in dialects.ADJUSTABLE & {*plain} if fields[name] is plain[name]
+        }
 
-    def _body(self, fields: Fields) -> bytes:
-        body = {**fields, "model": self.target.id}
+    async def _post(
+        self,
+        fields: Fields,
+        ours: Set[str],
+        purpose: Purpose,
+        *,
+        switches: Set[str] = frozenset(),
+        relayed: bool = False,
+    ) -> Response:
+        send = partial(self._send, purpose=purpose, relayed=relayed)
+        if not ours:
+            return await send(fields)
+        known = self.learnt.dialects
+        if self.id not in known and len(known) >= _MOST_DIALECTS:
+            known.clear()
+        return await known.setdefault(self.id, Dialect()).post(send, fields, ours, switches)
+
+    async def _send(self, fields: Fields, *, purpose: Purpose, relayed: bool) -> Response:
+        body = {**fields, "model": self.id}
         for name, value in self.target.extra_body.items():
             body.setdefault(name, value)
         for name in self.target.omit_body_fields:
             body.pop(name, None)
-        return dump(body)
+        headers = self._headers(own=purpose in (Purpose.SERVE, Purpose.ATTEMPT))
+        return await self.endpoint.post(dump(body), purpose, headers, relayed=relayed)
 
-    async def _buffer(self, response: Response, *, stream: bool) -> Buffered:
-        try:
-            if not stream:
-                body = await response.read()
-                return Buffered(self.wire.decode_reply(body), body)
-            blocks = [block async for block in whole_frames(response, self.wire)]
-        finally:
-            response.close()
-        decoder, frames = self.wire.stream_decoder(), sse.frames(b"".join(blocks))
-        events: list[Event] = []
-        for count, frame in enumerate(frames, start=1):
-            events += decoder.feed(frame)
-            if events and isinstance(events[-1], Finish):
-                return Buffered(assemble(events), frames[:count])
-        raise BackendError(Fault.CUT_OFF, "The model server's stream ended before its last event.")
+    def _headers(self, *, own: bool) -> dict[str, str]:
+        credentials = self.endpoint.client.forward_auth
+        return self.caller.headers_for(self.wire, own=own, credentials=credentials)
+
+    def _with_effort(self, fields: Fields) -> Fields:
+        effort = self.target.reasoning_effort
+        return self.wire.with_effort(fields, effort) if effort else fields

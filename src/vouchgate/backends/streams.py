@@ -1,7 +1,7 @@
 """Read an upstream stream to its last event."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 
 from vouchgate.backends.http import Response
@@ -13,7 +13,7 @@ from vouchgate.wire.format import Format
 _DRAIN_SECONDS = 0.25
 
 
-async def whole_frames(response: Response, wire: Format) -> AsyncIterator[bytes]:
+async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes, None]:
     """Blocks of whole frames. A stream that stops short of its last event raises."""
     splitter, chunks, started = sse.Splitter(), response.chunks(), False
     async for chunk in chunks:

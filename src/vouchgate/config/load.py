@@ -37,7 +37,7 @@ _ROUTE_ALIASES = {
 }
 _TARGET_KEYS = ("target", "local_target", "cloud_target", "judge_target", "cloud_judge_target")
 _CLIENT_KEYS_WITHOUT_EFFECT = ("failure_cooldown_ms", "fallback_on_rate_limit")
-_GATEWAY_FIELDS = ("model", "messages", "stream")
+_GATEWAY_FIELDS = ("model", "messages", "input", "stream")
 
 
 def load_config(path: str | os.PathLike[str]) -> Config:
@@ -95,7 +95,7 @@ def _config(document: dict[str, Any], environ: Mapping[str, str]) -> Config:
             raise BadKeyError(f"{where}.id", f'another route is "{route.id}" too. Rename one.')
         if isinstance(route, GatedRoute):
             _check_tiers(route, where, targets, clients)
-            warnings += _route_warnings(route, where)
+            warnings += _route_warnings(route, where, clients[targets[route.judge].llm_client])
         routes[name] = route
     if not routes:
         raise BadKeyError("routes", "there is no route. Add a [routes.NAME] table.")
@@ -128,6 +128,9 @@ def _client(table: dict[str, Any], where: str, warnings: list[str]) -> Client:
             f"{where}.base_url",
             'must be an http or https URL, such as "http://127.0.0.1:11434/v1", with no password.',
         )
+    if client.forward_auth and client.api_key_env:
+        problem = "sends the caller's key, and `api_key_env` sends yours. Keep one."
+        raise BadKeyError(f"{where}.forward_auth", problem)
     return client
 
 
@@ -205,7 +208,12 @@ def _check_tiers(
         )
 
 
-def _route_warnings(route: GatedRoute, where: str) -> Iterator[str]:
+def _route_warnings(route: GatedRoute, where: str, judge: Client) -> Iterator[str]:
+    if judge.format != "openai_chat":
+        yield (
+            f"{where}: the judge, targets.{route.judge}, speaks {judge.format}, and so gives no "
+            'score. Reach it with format = "openai_chat", or name another `judge_target`.'
+        )
     if route.mode == "off":
         yield (
             f'{where}.mode is "off", so the capable model serves every request. '

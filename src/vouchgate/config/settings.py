@@ -10,6 +10,8 @@ from msgspec import Meta, Struct
 from vouchgate.policy.steps import FINAL_CALLS
 from vouchgate.policy.table import Policy, Share, Thresholds
 
+ANY_MODEL = "*"  # as a target's id: whichever model the client asked for
+
 Name = Annotated[
     str,
     Meta(
@@ -38,9 +40,10 @@ Headers = Annotated[
 
 
 class Client(Struct, frozen=True, kw_only=True):
-    format: Literal["openai_chat"]
+    format: Literal["openai_chat", "anthropic_messages", "openai_responses"]
     base_url: Words
     api_key_env: Name | None = None
+    forward_auth: Flag = False
     extra_headers: Headers = {}
     max_retries: Count = 2
     timeout_ms: Duration = 600_000
@@ -61,6 +64,7 @@ class Target(Struct, frozen=True, kw_only=True):
 class Route(Struct, frozen=True, kw_only=True):
     id: Name
     type: Literal["vgr", "passthrough"]
+    aliases: Names = ()
     context_window: Size | None = None
     tool_calling: Flag | None = None
     reasoning: Flag | None = None

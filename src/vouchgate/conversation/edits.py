@@ -1,26 +1,60 @@
 """Changes that fit a request to one target."""
 
+from collections.abc import Callable
 from itertools import takewhile
 
 from msgspec import structs
 
-from vouchgate.conversation.messages import Message, Text, say, text_of
+from vouchgate.conversation.injected import without_attribution
+from vouchgate.conversation.messages import Message, Opaque, Part, Reasoning, Text, say, text_of
 from vouchgate.conversation.request import Request
 
 
 def with_system_prompt(request: Request, prompt: str | None) -> Request:
     if not prompt:
         return request
-    return structs.replace(request, system=(Text(prompt), *request.system))
+    # Anthropic looks for the attribution line at the very start.
+    place = int(bool(request.system) and not without_attribution(request.system[0].text))
+    system = (*request.system[:place], Text(prompt), *request.system[place:])
+    return structs.replace(request, system=system)
+
+
+def for_another_model(request: Request) -> Request:
+    """Without all that only the client's own provider can use."""
+    request = without_parts(request, _is_providers_own)
+    system = request.system
+    if system and (rest := without_attribution(system[0].text)) != system[0].text:
+        system = (Text(rest), *system[1:]) if rest else system[1:]
+    return structs.replace(request, system=system, hosted_tools=False)
+
+
+def _is_providers_own(part: Part) -> bool:
+    return isinstance(part, Opaque) or is_sealed(part)
+
+
+def is_sealed(part: Part) -> bool:
+    """Reasoning that is valid only where it came from."""
+    return isinstance(part, Reasoning) and part.signature is not None
+
+
+def without_parts(request: Request, unwanted: Callable[[Part], bool]) -> Request:
+    """Only the assistant's messages change. One that is left empty keeps its place."""
+    changed = {
+        index: message.with_parts(part for part in message.parts if not unwanted(part))
+        for index, message in enumerate(request.messages)
+        if message.role == "assistant" and any(map(unwanted, message.parts))
+    }
+    if not changed:
+        return request
+    messages = tuple(changed.get(index, old) for index, old in enumerate(request.messages))
+    return structs.replace(request, messages=messages)
 
 
 def with_one_system_message(request: Request) -> Request:
     """Merge the leading instructions and make later ones user text, as chat templates need."""
     leading = list(takewhile(lambda message: message.is_instruction, request.messages))
     rest = request.messages[len(leading) :]
-    already_one = not leading or (
-        len(leading) == 1 and leading[0].role == "system" and not request.system
-    )
+    already_one = not leading or (len(leading) == 1 and leading[0].role == "system")
     if already_one and not any(message.is_instruction for message in rest):
         return request
     merged = text_of([*request.system, *(part for message in leading for part in message.parts)])

@@ -13,6 +13,7 @@ from vouchgate.conversation.calls import canonical_arguments
 from vouchgate.conversation.injected import without_attribution
 from vouchgate.conversation.messages import (
     Media,
+    Opaque,
     Part,
     Reasoning,
     Refusal,
@@ -76,6 +77,8 @@ def _essence_of(part: Part) -> object:
             return (part.kind, part.url, part.file_id, part.name)
         case Refusal():
             return ("refusal", part.text)
+        case Opaque():
+            return ("opaque", part.kind)
         case Reasoning():
             return None
         case _:

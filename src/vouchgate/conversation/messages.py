@@ -16,6 +16,7 @@ class _Decoded(Struct, frozen=True, kw_only=True):
 
 class Text(_Decoded, frozen=True):
     text: str
+    ends_prefix: bool = False  # every later request of the turn begins with all up to here
 
 
 class Media(_Decoded, frozen=True):
@@ -25,10 +26,18 @@ class Media(_Decoded, frozen=True):
     url: str | None = None
     file_id: str | None = None
     name: str | None = None
+    detail: str | None = None
 
 
 class Reasoning(_Decoded, frozen=True):
     text: str
+    signature: str | None = None  # None in a format that signs nothing
+
+
+class Opaque(_Decoded, frozen=True):
+    """What only its own provider understands, such as the record of a hosted tool's work."""
+
+    kind: str
 
 
 class Refusal(_Decoded, frozen=True):
@@ -51,7 +60,7 @@ class ToolResult(_Decoded, frozen=True):
         return text_of(self.content, "\n")
 
 
-Part = Text | Media | Reasoning | Refusal | ToolCall | ToolResult
+Part = Text | Media | Reasoning | Refusal | ToolCall | ToolResult | Opaque
 
 
 class Message(_Decoded, frozen=True):

@@ -22,6 +22,8 @@ class Usage(Struct, frozen=True):
     input: int
     output: int
     cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0  # a part of `output`
 
 
 class TokenLogprob(Struct, frozen=True):
@@ -35,6 +37,7 @@ class Reply(Struct, frozen=True):
     stop: Stop | None = None
     usage: Usage | None = None
     logprobs: tuple[TokenLogprob, ...] = ()
+    stop_sequence: str | None = None
 
     @property
     def text(self) -> str:
@@ -60,6 +63,7 @@ class Delta(Struct, frozen=True):
 class CallStart(Struct, frozen=True):
     id: str
     name: str
+    namespace: str | None = None
 
 
 class CallDelta(Struct, frozen=True):
@@ -72,6 +76,7 @@ class CallDelta(Struct, frozen=True):
 class Finish(Struct, frozen=True):
     stop: Stop | None
     usage: Usage | None
+    stop_sequence: str | None = None
 
 
 Event = Delta | CallStart | CallDelta | Finish
@@ -105,4 +110,20 @@ def assemble(events: list[Event]) -> Reply:
         else head("".join(pieces))
         for head, pieces in runs
     )
-    return Reply(parts, finish.stop, finish.usage, tuple(logprobs))
+    return Reply(parts, finish.stop, finish.usage, tuple(logprobs), finish.stop_sequence)
+
+
+def events_of(reply: Reply) -> list[Event]:
+    """The shortest stream that spells out `reply`."""
+    events: list[Event] = []
+    logprobs, position = reply.logprobs, 0
+    for part in reply.parts:
+        if isinstance(part, ToolCall):
+            events += (CallStart(part.id, part.name), CallDelta(position, part.arguments))
+            position += 1
+        elif isinstance(part, Text):
+            events.append(Delta(Text, part.text, logprobs))
+            logprobs = ()
+        elif isinstance(part, Reasoning | Refusal):
+            events.append(Delta(type(part), part.text))
+    return [*events, Finish(reply.stop, reply.usage, reply.stop_sequence)]

@@ -13,12 +13,31 @@ class Tool(Struct, frozen=True):
     description: str = ""
     schema: Json | None = None
     freeform: bool = False  # its input is any text, and not JSON
+    strict: bool = False
+    address: "Address | None" = None
+
+
+class Address(Struct, frozen=True):
+    """How a client that has several kinds of tool knows one."""
+
+    kind: str
+    name: str
+    namespace: str | None = None
 
 
 class ToolChoice(Struct, frozen=True):
     mode: Literal["auto", "none", "required"] = "auto"
     name: str | None = None
     allowed: tuple[str, ...] | None = None
+    parallel: bool | None = None
+
+
+class JsonOutput(Struct, frozen=True):
+    """The answer must be JSON: an object, or whatever `schema` says."""
+
+    schema: Json | None = None
+    name: str | None = None
+    strict: bool = False
 
 
 class Origin(Struct, frozen=True):
@@ -33,15 +52,23 @@ class Request(Struct, frozen=True):
     messages: tuple[Message, ...]
     system: tuple[Text, ...] = ()
     tools: tuple[Tool, ...] = ()
+    hosted_tools: bool = False  # it also offers tools that the provider runs
     tool_choice: ToolChoice = ToolChoice()
     stream: bool = False
     stream_usage: bool = False
     max_tokens: int | None = None
     temperature: float | None = None
+    top_p: float | None = None
     top_logprobs: int | None = None
+    stop: tuple[str, ...] = ()
+    effort: str | None = None
+    verbosity: str | None = None
+    output: JsonOutput | None = None
+    cache_key: str | None = None
     choices: int = 1
     wants_audio: bool = False
-    stable: int = 0  # so many messages begin every later request of the turn
+    untranslatable: tuple[str, ...] = ()  # what it asks that only its own format can
+    stored_elsewhere: bool = False  # it refers to something that its provider keeps
     origin: Origin | None = None
 
     @property

@@ -39,6 +39,10 @@ class PromptSize:
     def likely(self) -> int:
         return len(self._collapsed.encode()) // 4
 
+    @property
+    def typical(self) -> int:
+        return self.likely + self._framing
+
     def exceeds(self, window: int) -> bool:
         return self.high >= window and self.likely >= window
 

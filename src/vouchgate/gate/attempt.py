@@ -5,11 +5,12 @@ import logging
 
 from msgspec import structs
 
-from vouchgate.backends.model import Buffered, Model
+from vouchgate.backends.buffering import Buffered
+from vouchgate.backends.model import Model
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.size import PromptSize
-from vouchgate.errors import BackendError, Fault
+from vouchgate.errors import BackendError, Fault, RequestError
 from vouchgate.gate.breaker import Breaker, Ticket
 from vouchgate.policy.reasons import Reason
 
@@ -34,13 +35,15 @@ class Attempt:
         self, deadline: float | None, breaker: Breaker, ticket: Ticket
     ) -> Buffered | Reason:
         """The attempt, or why there is none."""
-        limit = self._request.max_tokens
+        limit = self._request.max_tokens or self._model.default_limit
         if limit and self._window:
             limit = min(limit, self._size.room_in(self._window))
         request = structs.replace(self._request, max_tokens=limit, stream_usage=True)
         try:
             async with asyncio.timeout_at(deadline):
                 buffered = await self._model.attempt(request)
+        except RequestError:
+            return Reason.UNSUPPORTED_CONTENT  # the local model's format cannot say it
         except TimeoutError:
             breaker.record(ticket, failed=True)
             return self._failed(Reason.LOCAL_TIMED_OUT, "it ran past `deadline_seconds`")
@@ -55,8 +58,8 @@ class Attempt:
         usage = reply.usage
         if usage and self._model.target.detect_truncation and self._size.was_cut(usage.input):
             return f"the server read only {usage.input} tokens of the prompt"
-        clamped = limit != self._request.max_tokens
-        if reply.stop is Stop.LENGTH and (clamped or (limit is None and not reply.calls)):
+        asked = self._request.max_tokens
+        if reply.stop is Stop.LENGTH and (limit != asked if asked else not reply.calls):
             return "the reply was cut short, and not by the client's own limit"
         return None
 

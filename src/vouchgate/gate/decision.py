@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from vouchgate.backends.model import Buffered
+from vouchgate.backends.buffering import Buffered
 from vouchgate.conversation.request import Request
 from vouchgate.handoff.rewrite import Rewrite
 from vouchgate.policy.attempts import answer_text
@@ -48,7 +48,7 @@ class Finding(Struct, frozen=True):
     threshold: float | None = None
     stuck_score: float | None = None
     rewrite: Rewrite | None = None
-    request: Request | None = None  # for the capable tier, in place of the client's
+    request: Request | None = None  # for the capable tier, with any rewrite
 
     @property
     def claim(self) -> str:

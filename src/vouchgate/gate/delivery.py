@@ -1,14 +1,24 @@
 """The reply that a decision calls for: the buffered attempt, or a relayed call."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
-from vouchgate.backends.model import Buffered, Model
+from vouchgate.backends.buffering import Buffered
+from vouchgate.backends.http import Response
+from vouchgate.backends.model import Model
 from vouchgate.backends.streams import whole_frames
+from vouchgate.conversation.edits import is_sealed, without_parts
+from vouchgate.conversation.reply import assemble, events_of
 from vouchgate.conversation.request import Request
+from vouchgate.errors import BackendError
 from vouchgate.gate.decision import Decision
 from vouchgate.gate.incoming import Incoming
+from vouchgate.policy.reasons import Reason
+from vouchgate.state.signatures import Signatures
+from vouchgate.wire.dialects import refuses_signature
+from vouchgate.wire.inbound import Restorer, StreamTranslator
+from vouchgate.wire.outbound import can_forward
 
 
 @dataclass(frozen=True)
@@ -17,26 +27,97 @@ class Routed:
     incoming: Incoming
     model: Model
     attempt: Buffered | None = None  # only ever an accepted one
-    rewritten: Request | None = None
+    request: Request | None = None  # None where the gate has not read the client's
+    signatures: Signatures | None = None
 
     @asynccontextmanager
     async def reply(self) -> AsyncIterator[bytes | AsyncIterator[bytes]]:
-        """The body in the client's format, all at once or as it comes. Raises `BackendError`."""
-        incoming, model = self.incoming, self.model
+        """The body in the client's format, all at once or as it comes.
+
+        Raises `BackendError`, or `RequestError` for what the model's format cannot say.
+        """
         if self.attempt:
-            sent = self.attempt.sent
-            yield sent if isinstance(sent, bytes) else incoming.wire.replay(sent, incoming.request)
+            yield self._replayed(self.attempt)
             return
-        if self.rewritten or model.target.system_prompt:
-            response = await model.serve(self.rewritten or incoming.request)
-        else:
-            response = await model.forward(
-                incoming.envelope.fields, stream=incoming.envelope.stream
-            )
+        response = await self._open()
         try:
-            if incoming.envelope.stream:
-                yield whole_frames(response, model.wire)
+            if self.incoming.envelope.stream:
+                async with aclosing(whole_frames(response, self.model.wire)) as blocks:
+                    yield self._relayed(blocks)
             else:
-                yield await response.read()
+                yield await self._whole(await response.read())
         finally:
             response.close()
+
+    @property
+    def _is_native(self) -> bool:
+        return self.model.wire is self.incoming.wire
+
+    def _replayed(self, attempt: Buffered) -> bytes:
+        wire, request = self.incoming.wire, self.incoming.request
+        if attempt.sent and (own := wire.replay(attempt.sent, attempt.reply, request)):
+            return own
+        stamp = self.incoming.stamp(self.model.id)
+        if not request.stream:
+            return wire.encode_reply(attempt.reply, request, stamp)
+        return b"".join(map(wire.stream_encoder(request, stamp).feed, events_of(attempt.reply)))
+
+    async def _open(self) -> Response:
+        model, envelope, request = self.model, self.incoming.envelope, self.request
+        if not self._is_native:
+            return await model.serve(request or self.incoming.request)
+        if request and self.signatures:
+            request = await self.signatures.without_stale(request)
+        try:
+            if (
+                request
+                or model.target.system_prompt
+                or not can_forward(envelope.fields, model.wire)
+            ):
+                return await model.serve(request or self.incoming.request)
+            return await model.forward(envelope.fields, stream=envelope.stream)
+        except BackendError as error:
+            if self.decision.reason is Reason.PASSTHROUGH or not refuses_signature(error):
+                raise
+            request = request or self.incoming.request
+            if (unsigned := without_parts(request, is_sealed)) is request:
+                raise
+        response = await model.serve(unsigned)
+        try:
+            if self.signatures:
+                await self.signatures.void(request)
+        except BaseException:
+            response.close()
+            raise
+        return response
+
+    async def _whole(self, body: bytes) -> bytes:
+        if self._is_native:
+            await self._bind_signatures(body)
+            return body
+        request = self.incoming.request
+        events = Restorer(request, translated=True).restore(self.model.wire.decode_reply(body))
+        stamp = self.incoming.stamp(self.model.id)
+        return self.incoming.wire.encode_reply(assemble(events), request, stamp)
+
+    def _relayed(self, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        if not self._is_native:
+            return self._translated(blocks)
+        return self._watched(blocks) if self.signatures and self.signatures.rewrite else blocks
+
+    async def _translated(self, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        incoming = self.incoming
+        stamp = incoming.stamp(self.model.id)
+        translator = StreamTranslator(self.model.wire, incoming.wire, incoming.request, stamp)
+        async for block in blocks:
+            for translated in translator.feed(block):
+                yield translated
+
+    async def _watched(self, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        async for block in blocks:
+            await self._bind_signatures(block)  # before the client can send any of them back
+            yield block
+
+    async def _bind_signatures(self, block: bytes) -> None:
+        if self.signatures and self.signatures.rewrite:
+            await self.signatures.bind(self.model.wire.signatures_in(block))

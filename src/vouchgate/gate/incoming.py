@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from vouchgate.backends.caller import Caller
 from vouchgate.conversation.request import Request
 from vouchgate.gate.decision import new_decision_id
 from vouchgate.wire.documents import Envelope
-from vouchgate.wire.format import Format
+from vouchgate.wire.format import Format, Stamp
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,10 @@ class Incoming:
     def request(self) -> Request:
         """Decoded on demand: a request that is only passed on never needs it."""
         return self.wire.decode_request(self.envelope.fields)
+
+    @cached_property
+    def caller(self) -> Caller:
+        return Caller(self.wire, self.envelope.model, self.headers)
+
+    def stamp(self, model: str) -> Stamp:
+        return Stamp(self.id, model, int(time.time()))

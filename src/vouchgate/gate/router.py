@@ -8,16 +8,19 @@ from pathlib import Path
 from vouchgate.backends.fleet import Fleet
 from vouchgate.backends.model import Model
 from vouchgate.config import Config, GatedRoute, PassthroughRoute, Route
-from vouchgate.conversation.clipping import clip
 from vouchgate.errors import RequestError
+from vouchgate.gate.breaker import Breaker
+from vouchgate.gate.counting import count_tokens
 from vouchgate.gate.decision import Decision, Finding, Observer
 from vouchgate.gate.delivery import Routed
 from vouchgate.gate.incoming import Incoming
+from vouchgate.gate.routes import Routes
 from vouchgate.gate.shadow import ShadowWork
 from vouchgate.gate.trial import LocalTier
 from vouchgate.gate.turn import TurnGate
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.state.scope import Scope
+from vouchgate.state.signatures import Signatures
 from vouchgate.state.sqlite import SqliteStore
 from vouchgate.state.store import Store
 from vouchgate.wire.headers import read_identity
@@ -36,39 +39,36 @@ class Router:
         self._shadow = ShadowWork()
         self._state = SqliteStore(config.state.path_in(data_dir))
         self._shadow_state = SqliteStore(None)
-        self._routes = {route.id: route for route in config.routes.values()}
-        self._tiers = {
-            route.id: LocalTier(route, self._fleet.models)
+        self.routes = Routes(config.routes.values())
+        self._breakers = {
+            route.id: Breaker(route.breaker_threshold, route.breaker_cooldown_seconds)
             for route in config.routes.values()
             if isinstance(route, GatedRoute)
         }
 
     async def route(self, incoming: Incoming) -> Routed:
         """Decide who serves a request. Raises `RequestError`."""
-        route = self._find(incoming.envelope.model)
+        route = self.routes.find(incoming.envelope.model)
         if isinstance(route, PassthroughRoute):
-            finding, model = Finding(Reason.PASSTHROUGH), self._fleet.models[route.target]
+            finding = Finding(Reason.PASSTHROUGH)
         else:
             finding = await self._gated(route, incoming)
-            model = self._model_for(route, finding)
+        model = self._model(route, finding.reason.tier, incoming)
         decision = self._record(incoming, route, model, finding)
         accepted = finding.attempt if decision.tier is Tier.LOCAL else None
-        return Routed(decision, incoming, model, accepted, finding.request)
+        rewrite = finding.rewrite.name if finding.rewrite else None
+        signatures = Signatures(self._state, rewrite) if finding.request else None
+        return Routed(decision, incoming, model, accepted, finding.request, signatures)
+
+    async def count_tokens(self, incoming: Incoming) -> bytes:
+        route = self.routes.find(incoming.envelope.model)
+        return await count_tokens(self._model(route, Tier.CAPABLE, incoming), incoming)
 
     async def close(self) -> None:
         await self._shadow.close()
         await self._fleet.close()
         await self._state.close()
         await self._shadow_state.close()
-
-    def _find(self, name: str) -> PassthroughRoute | GatedRoute:
-        if route := self._routes.get(name):
-            return route
-        raise RequestError(
-            f"Unknown model {clip(name, 100)!r}. The routes are: {', '.join(self._routes)}.",
-            status=404,
-            code="model_not_found",
-        )
 
     async def _gated(self, route: GatedRoute, incoming: Incoming) -> Finding:
         if route.mode == "off":
@@ -92,18 +92,23 @@ class Router:
     ) -> TurnGate:
         identity = read_identity(incoming.headers)
         scope = Scope(store, self.config.state.idle_seconds, route.id, identity)
-        return await TurnGate.open(self._tiers[route.id], scope, incoming.request, writes=writes)
+        tier = LocalTier(route, self._fleet.models, self._breakers[route.id], incoming.caller)
+        return await TurnGate.open(tier, scope, incoming.request, writes=writes)
 
     async def _try_in_shadow(self, route: GatedRoute, incoming: Incoming) -> None:
         try:
             finding = await (await self._turn_gate(route, incoming, self._shadow_state)).decide()
         except RequestError:
             return  # the capable tier has the request, and tells the client what is wrong
-        self._record(incoming, route, self._model_for(route, finding), finding, hypothetical=True)
+        model = self._model(route, finding.reason.tier, incoming)
+        self._record(incoming, route, model, finding, hypothetical=True)
 
-    def _model_for(self, route: GatedRoute, finding: Finding) -> Model:
-        local = finding.reason.tier is Tier.LOCAL
-        return self._fleet.models[route.local_target if local else route.cloud_target]
+    def _model(self, route: PassthroughRoute | GatedRoute, tier: Tier, incoming: Incoming) -> Model:
+        if isinstance(route, PassthroughRoute):
+            name = route.target
+        else:
+            name = route.local_target if tier is Tier.LOCAL else route.cloud_target
+        return self._fleet.models[name].called_by(incoming.caller)
 
     def _record(
         self,
@@ -119,7 +124,7 @@ class Router:
             route=route.id,
             tier=finding.reason.tier,
             reason=finding.reason,
-            model=model.target.id,
+            model=model.id,
             seconds=time.monotonic() - incoming.arrived,
             branch=finding.branch,
             asked=finding.asked,

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Coroutine, Mapping
 from typing import Any
 
-from vouchgate.backends.model import Buffered, Model
+from vouchgate.backends.buffering import Buffered
+from vouchgate.backends.caller import Caller
+from vouchgate.backends.model import Model
 from vouchgate.config import GatedRoute
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.turns import Turn
@@ -29,14 +31,17 @@ from vouchgate.state.memory import TurnMemory
 
 
 class LocalTier:
-    """A route's local model, with its judges and its breaker."""
+    """A route's local model, with its judges and its breaker, at the service of one caller."""
 
-    def __init__(self, route: GatedRoute, models: Mapping[str, Model]) -> None:
+    def __init__(
+        self, route: GatedRoute, models: Mapping[str, Model], breaker: Breaker, caller: Caller
+    ) -> None:
         self.route = route
-        self.model = models[route.local_target]
-        self.breaker = Breaker(route.breaker_threshold, route.breaker_cooldown_seconds)
-        cloud_judge = models[route.cloud_judge_target] if route.cloud_judge_target else None
-        self.verifiers = Verifiers(route, models[route.judge], cloud_judge)
+        self.model = models[route.local_target].called_by(caller)
+        self.breaker = breaker
+        name = route.cloud_judge_target
+        cloud_judge = models[name].called_by(caller) if name else None
+        self.verifiers = Verifiers(route, models[route.judge].called_by(caller), cloud_judge)
 
 
 class Trial:
@@ -53,7 +58,12 @@ class Trial:
 
     async def run(self) -> Finding:
         request, tier = self._request, self._tier
-        if request.has_media or request.choices > 1 or request.wants_audio:
+        if (
+            request.has_media
+            or request.choices > 1
+            or request.wants_audio
+            or request.stored_elsewhere
+        ):
             return Finding(Reason.UNSUPPORTED_CONTENT)
         attempt = Attempt(tier.model, request, await tier.model.window(self._deadline))
         if attempt.cannot_fit:
@@ -114,7 +124,7 @@ class Trial:
         if isinstance(attempt, Reason):
             return Finding(attempt)
         reply, request = attempt.reply, self._request
-        if not reply.refused and is_malformed(reply, request):
+        if not reply.refused and (attempt.garbled or is_malformed(reply, request)):
             return Finding(Reason.MALFORMED_TOOL_CALL, attempt)
         if is_unusable(reply, request):
             blank = not answer_text(reply).strip()

@@ -64,6 +64,6 @@ class TurnGate:
     def _with_rewrite(self, finding: Finding) -> Finding:
         rewrite = self.memory.rewrite if self.turn.first_step_end else None
         if rewrite is None:
-            return finding
+            return structs.replace(finding, request=self.request)
         request = rewritten(self.request, self.turn, self.prints, rewrite)
         return structs.replace(finding, rewrite=rewrite, request=request)

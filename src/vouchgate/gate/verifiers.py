@@ -19,6 +19,7 @@ from vouchgate.policy.branch import Branch, parse_label
 from vouchgate.policy.readings import score_of, verdict_of
 from vouchgate.policy.record import answer_record, label_record, record_budget, trajectory_record
 from vouchgate.policy.table import Check, Rule, Signals, next_check
+from vouchgate.wire import CHAT
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class Verifiers:
         self._route = route
         self._judge = judge
         self._cloud_judge = cloud_judge
-        self._warned_of_logprobs = False
+        self._scores = judge.wire is CHAT
 
     async def label(self, turn: Turn, deadline: float | None) -> Branch | None:
         """The task's label: `UNKNOWN` if the call failed."""
@@ -48,6 +49,7 @@ class Verifiers:
     ) -> tuple[tuple[Check, ...], Signals]:
         """Ask for evidence until the outcome is settled."""
         impossible = [c for c in Check if c.needs_cloud_judge and not self._cloud_judge]
+        impossible += [] if self._scores else [Check.READOUT]
         asked: list[Check] = []
         signals = Signals()
         records: dict[int, str] = {}
@@ -74,11 +76,12 @@ class Verifiers:
     async def _score(
         self, question: Request, purpose: Purpose, deadline: float | None
     ) -> float | None:
-        reply = await _ask(self._judge, question, purpose, deadline)
+        reply = await _ask(self._judge, question, purpose, deadline) if self._scores else None
         if reply is None:
             return None
-        if not (reply.logprobs and reply.logprobs[0].top_logprobs) and not self._warned_of_logprobs:
-            self._warned_of_logprobs = True
+        learnt = self._judge.learnt
+        if not (reply.logprobs and reply.logprobs[0].top_logprobs) and not learnt.lacks_logprobs:
+            learnt.lacks_logprobs = True
             log.warning(
                 "targets.%s (llm_clients.%s) gave no logprobs, so there is no score. "
                 "`vouchgate doctor` names the fix.",

@@ -11,7 +11,6 @@ from vouchgate.conversation.messages import (
     ToolCall,
     ToolResult,
     media_in,
-    say,
     unmarked,
 )
 from vouchgate.conversation.request import Request
@@ -59,14 +58,15 @@ def plan(turn: Turn, prints: Fingerprints, rejected: str, *, compact: bool) -> R
 def rewritten(request: Request, turn: Turn, prints: Fingerprints, rewrite: Rewrite) -> Request:
     """`request` must extend `rewrite.results`."""
     messages, end = request.messages, rewrite.results.count
+    note = Text(rewrite.note, ends_prefix=True)
     if rewrite.digest is None:
-        prefix = [*messages[:end], say("user", rewrite.note)]
+        prefix = [*messages[:end], Message("user", (note,))]
     else:
         # A client may end each request with a passing message, which it does not send again.
         end = rewrite.whole.count if prints.extends(rewrite.whole) else end
         media = kept_media(turn, end)
-        prefix = _compacted(turn, end, [Text(rewrite.digest), *media, Text(rewrite.note)])
-    return structs.replace(request, messages=(*prefix, *messages[end:]), stable=len(prefix))
+        prefix = _compacted(turn, end, [Text(rewrite.digest), *media, note])
+    return structs.replace(request, messages=(*prefix, *messages[end:]))
 
 
 def _compacted(turn: Turn, end: int, added: list[Text | Media]) -> list[Message]:

@@ -9,9 +9,10 @@ from aiohttp.typedefs import Handler
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.gate.incoming import Incoming
 from vouchgate.gate.router import Router
+from vouchgate.server.models import model_card, model_list
 from vouchgate.server.responder import Responder, error_response
-from vouchgate.wire import CHAT, FORMATS
-from vouchgate.wire.documents import open_envelope, read_object, required, without_none
+from vouchgate.wire import CHAT, FORMATS, MESSAGES
+from vouchgate.wire.documents import open_envelope, read_object, required
 from vouchgate.wire.format import Format
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,10 @@ def create_app(router: Router) -> web.Application:
     app[_ROUTER] = router
     for wire in FORMATS.values():
         app.router.add_post(f"/v1{wire.PATH}", partial(_complete, wire))
+    app.router.add_post("/v1/messages/count_tokens", _count_tokens)
+    app.router.add_get("/v1/responses", _no_websocket)
     app.router.add_get("/v1/models", _models)
+    app.router.add_get("/v1/models/{name:.+}", _model)
     app.router.add_get("/health", _health)
     app.router.add_get("/v1/kill-switch", _kill_switch)
     app.router.add_put("/v1/kill-switch", _kill_switch)
@@ -38,17 +42,24 @@ def create_app(router: Router) -> web.Application:
 async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except RequestError as error:
-        return error_response(CHAT, error)
+    except (RequestError, BackendError) as error:
+        return error_response(_protocol_of(request), error)
     except web.HTTPClientError as error:
         paths = ", ".join(
             sorted({resource.canonical for resource in request.app.router.resources()})
         )
         message = f"{error.reason}: {request.method} {request.path}. The endpoints are: {paths}."
         allowed = {"allow": error.headers["allow"]} if "allow" in error.headers else None
-        return error_response(CHAT, RequestError(message, status=error.status), allowed)
+        refusal = RequestError(message, status=error.status)
+        return error_response(_protocol_of(request), refusal, allowed)
     except ConnectionError:
         return web.Response(status=_CLIENT_CLOSED)
+
+
+def _protocol_of(http: web.Request) -> Format:
+    """OpenAI's two formats have the same errors."""
+    is_anthropic = http.path.startswith("/v1/messages") or "anthropic-version" in http.headers
+    return MESSAGES if is_anthropic else CHAT
 
 
 async def _body(http: web.Request) -> bytes:
@@ -79,20 +90,23 @@ async def _complete(wire: Format, http: web.Request) -> web.StreamResponse:
         responder.close()
 
 
+async def _count_tokens(http: web.Request) -> web.Response:
+    incoming = Incoming(MESSAGES, open_envelope(await _body(http)), http.headers)
+    body = await http.app[_ROUTER].count_tokens(incoming)
+    return web.Response(body=body, content_type="application/json")
+
+
+async def _no_websocket(http: web.Request) -> web.Response:
+    """On this status Codex falls back at once."""
+    raise RequestError("There is no WebSocket here. POST to this path instead.", status=426)
+
+
 async def _models(http: web.Request) -> web.Response:
-    models = [
-        {"id": route.id, "object": "model", "created": 0, "owned_by": "vouchgate"}
-        | without_none(
-            {
-                "context_window": route.context_window,
-                "tool_calling": route.tool_calling,
-                "reasoning": route.reasoning,
-                "vision": route.vision,
-            }
-        )
-        for route in http.app[_ROUTER].config.routes.values()
-    ]
-    return web.json_response({"object": "list", "data": models})
+    return web.json_response(model_list(http.app[_ROUTER].config.routes.values()))
+
+
+async def _model(http: web.Request) -> web.Response:
+    return web.json_response(model_card(http.app[_ROUTER].routes.find(http.match_info["name"])))
 
 
 async def _health(http: web.Request) -> web.Response:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from vouchgate.errors import BackendError, Fault, RequestError
+from vouchgate.errors import BackendError, RequestError
 from vouchgate.gate.decision import Decision
 from vouchgate.gate.incoming import Incoming
 from vouchgate.wire.format import Format
@@ -25,7 +25,7 @@ def error_response(
     if isinstance(error, RequestError):
         status = error.status
     else:
-        status = error.status or (504 if error.fault is Fault.TIMEOUT else 502)
+        status = error.client_status
         headers = error.headers | (headers or {})
     body = wire.encode_error(error)
     return web.Response(status=status, body=body, headers=headers, content_type="application/json")
@@ -41,6 +41,7 @@ class Responder:
         self._written_at = self._loop.time()
         self._keeper: asyncio.Task[None] | None = None
         if incoming.envelope.stream:
+            self._events = incoming.wire.client_stream(incoming.stamp(incoming.envelope.model))
             self._keeper = asyncio.create_task(self._keep_alive(keepalive_seconds))
 
     def announce(self, decision: Decision) -> None:
@@ -58,9 +59,9 @@ class Responder:
     async def send(self, body: bytes | AsyncIterator[bytes]) -> web.StreamResponse:
         if not isinstance(body, bytes):
             async for block in body:
-                await self._write(block)
+                await self._write(self._events.relay(block))
         elif self._incoming.envelope.stream:
-            await self._write(body)
+            await self._write(self._events.relay(body))
         else:
             return web.Response(body=body, headers=self._headers, content_type="application/json")
         assert self._stream is not None
@@ -69,7 +70,7 @@ class Responder:
     async def fail(self, error: RequestError | BackendError) -> web.StreamResponse:
         if self._stream is None:
             return error_response(self._incoming.wire, error, self._headers)
-        await self._write(self._incoming.wire.error_frame(error))
+        await self._write(self._events.fail(error))
         return self._stream
 
     def close(self) -> None:
@@ -88,4 +89,4 @@ class Responder:
             while True:
                 await asyncio.sleep(self._written_at + seconds - self._loop.time())
                 if self._loop.time() >= self._written_at + seconds:
-                    await self._write(self._incoming.wire.KEEPALIVE)
+                    await self._write(self._events.keep_alive())

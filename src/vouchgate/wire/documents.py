@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -95,3 +96,20 @@ def salvage(value: object, shape: type[T]) -> T | None:
 
 def without_none(fields: Fields) -> Fields:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def cannot_translate(what: str, format: str) -> RequestError:
+    return RequestError(
+        f"{what} cannot be carried over to the {format} format of this route's model. "
+        "Remove it, or use a route whose model speaks your client's format.",
+        code="untranslatable",
+    )
+
+
+def strings_found(pattern: re.Pattern[bytes], data: bytes) -> list[str]:
+    """The JSON strings that `pattern` finds in `data`."""
+    strings = []
+    for found in pattern.findall(data):
+        with suppress(*_UNREADABLE):
+            strings.append(load(found, str))
+    return strings

@@ -54,6 +54,11 @@ def read_error(
     )
 
 
+def is_anthropic_error(body: bytes) -> bool:
+    """`body` is the one that `read_error` kept."""
+    return load(body, dict[str, Any]).get("type") == "error"
+
+
 def _details(body: bytes) -> dict[str, Any]:
     try:
         document = load(body, dict[str, Any])

@@ -8,6 +8,7 @@ from typing import Literal
 from vouchgate.conversation.identity import Identity
 
 CREDENTIALS = ("authorization", "x-api-key", "api-key")
+ACCOUNTS = ("openai-organization", "openai-project", "chatgpt-account-id")
 _SESSIONS = (
     "x-switchyard-session-id",
     "x-claude-code-session-id",
@@ -20,13 +21,16 @@ _INITIATORS: dict[str, Literal["user", "agent"]] = {"user": "user", "agent": "ag
 _CODEX_COMPACTION = re.compile(r'"request_kind"\s*:\s*"compaction"')
 
 
+def presented_key(headers: Mapping[str, str]) -> str:
+    return next(filter(None, map(headers.get, CREDENTIALS)), "").rpartition(" ")[2]
+
+
 def read_identity(headers: Mapping[str, str]) -> Identity:
-    credential = next(filter(None, map(headers.get, CREDENTIALS)), "")
     # One operator's header may cover several of a client's own sessions, so all of them count.
     ids = [value for name in _SESSIONS if (value := headers.get(name))]
     ids += [value for name in _AGENTS if (value := headers.get(name))]
     return Identity(
-        caller=_hashed(credential.rpartition(" ")[2]),
+        caller=_hashed(presented_key(headers)),
         ids=tuple(map(_hashed, ids)),
         initiator=_INITIATORS.get(headers.get("x-initiator", "").lower()),
         asks_for_summary=bool(_CODEX_COMPACTION.search(headers.get("x-codex-turn-metadata", ""))),

@@ -1,7 +1,13 @@
 """Server-sent events."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
+
+import msgspec
+
+from vouchgate.errors import BackendError
+from vouchgate.wire.documents import load_reply
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
@@ -45,5 +51,21 @@ def frames(block: bytes) -> list[Frame]:
     return found
 
 
-def frame(data: bytes) -> bytes:
-    return b"data: " + data + b"\n\n"
+def frame(data: bytes, event: str | None = None) -> bytes:
+    name = f"event: {event}\n".encode() if event else b""
+    return name + b"data: " + b" ".join(data.splitlines()) + b"\n\n"
+
+
+class _Typed(msgspec.Struct):
+    type: msgspec.Raw = msgspec.Raw()
+
+
+def has_event(block: bytes, types: tuple[bytes, ...]) -> bool:
+    """Has any frame one of these `types`, each given as a JSON string?"""
+    if not any(kind in block for kind in types):
+        return False
+    for found in frames(block):
+        with suppress(BackendError):
+            if bytes(load_reply(found.data, _Typed).type) in types:
+                return True
+    return False

@@ -16,7 +16,7 @@ from vouchgate.cli.logs import log, log_decision, start_logging
 from vouchgate.cli.terminal import printable
 from vouchgate.config import Config
 from vouchgate.conversation.messages import Json
-from vouchgate.conversation.reply import Reply
+from vouchgate.conversation.reply import Reply, assemble
 from vouchgate.errors import SetupError
 from vouchgate.gate.decision import Decision, Finding
 from vouchgate.gate.router import Router
@@ -100,7 +100,7 @@ class _Show:
         if not response.ok:
             raise SetupError(f"The request failed: {read_error(body, response.status)}")
         decision, finding = self._seen.pop(response.headers["x-vouchgate-id"])
-        served = CHAT.decode_reply(body)
+        served = assemble(CHAT.decode_reply(body))
         self._console.print(report(decision, finding, served, time.monotonic() - started))
         self._tiers[decision.tier] += 1
         self._handed_off |= decision.handoff is not None

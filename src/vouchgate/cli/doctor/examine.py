@@ -12,7 +12,7 @@ from vouchgate.cli.doctor.reach import check_reach
 from vouchgate.cli.doctor.report import Report
 from vouchgate.cli.doctor.subjects import Subject, gated_routes, subjects
 from vouchgate.cli.doctor.window import check_window
-from vouchgate.config import Config
+from vouchgate.config import ANY_MODEL, Config
 from vouchgate.errors import BackendError
 
 
@@ -40,6 +40,9 @@ async def _examine_target(subject: Subject, report: Report) -> Serving | None:
     """How the target is served, if it is a local model or a judge, and answers."""
     model = subject.model
     report.heading(subject.title)
+    if model.target.id == ANY_MODEL or model.endpoint.client.forward_auth:
+        report.add(note("Not called: its model name or its key comes with each client's request."))
+        return None
     reach = await check_reach(model)
     report.add(reach)
     if reach.level is Level.PROBLEM or not (subject.local_for or subject.judge_for):

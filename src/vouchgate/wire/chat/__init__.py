@@ -1,22 +1,39 @@
 """OpenAI Chat Completions."""
 
-from vouchgate.wire.chat.read_reply import decode_reply, ends_stream, stream_decoder
+from vouchgate.wire.chat.patch_request import HISTORY, INVALID_ID, patch_request
+from vouchgate.wire.chat.read_reply import decode_reply, ends_stream, signatures_in, stream_decoder
 from vouchgate.wire.chat.read_request import NAME, decode_request
-from vouchgate.wire.chat.write_reply import KEEPALIVE, encode_error, error_frame, replay
-from vouchgate.wire.chat.write_request import PATH, auth_headers, encode_request, with_effort
+from vouchgate.wire.chat.write_reply import client_stream, encode_reply, replay, stream_encoder
+from vouchgate.wire.chat.write_request import (
+    CLIENT_HEADERS,
+    DEFAULT_LIMIT,
+    PATH,
+    THINKING_OFF,
+    encode_request,
+    with_effort,
+)
+from vouchgate.wire.openai import encode_error, headers
 
 __all__ = [
-    "KEEPALIVE",
+    "CLIENT_HEADERS",
+    "DEFAULT_LIMIT",
+    "HISTORY",
+    "INVALID_ID",
     "NAME",
     "PATH",
-    "auth_headers",
+    "THINKING_OFF",
+    "client_stream",
     "decode_reply",
     "decode_request",
     "encode_error",
+    "encode_reply",
     "encode_request",
     "ends_stream",
-    "error_frame",
+    "headers",
+    "patch_request",
     "replay",
+    "signatures_in",
     "stream_decoder",
+    "stream_encoder",
     "with_effort",
 ]

@@ -11,11 +11,9 @@ from vouchgate.conversation.reply import (
     Delta,
     Event,
     Finish,
-    Reply,
     Stop,
     TokenLogprob,
     Usage,
-    assemble,
 )
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
@@ -46,11 +44,22 @@ class _CallFragment(Struct):
     custom: _Fragment | None = None
 
 
+class _Piece(Struct):
+    type: str
+    text: str = ""
+
+
 class _Said(Struct):
-    content: str | None = None
+    content: str | list[_Piece] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):  # as Mistral sends it
+            return "".join(piece.text for piece in self.content if piece.type == "text")
+        return self.content or ""
 
 
 class _Message(_Said):
@@ -82,19 +91,25 @@ class Completion(Struct):
 
 class _PromptDetails(Struct):
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class _CompletionDetails(Struct):
+    reasoning_tokens: int | None = None
 
 
 class _Usage(Struct):
     prompt_tokens: int
     completion_tokens: int | None = None
     prompt_tokens_details: _PromptDetails | None = None
+    completion_tokens_details: _CompletionDetails | None = None
 
 
 class _Logprobs(Struct):
     content: tuple[TokenLogprob, ...] | None = None
 
 
-def decode_reply(body: bytes) -> Reply:
+def decode_reply(body: bytes) -> list[Event]:
     completion = _completion(body)
     choice = _only_choice(completion)
     if choice is None or choice.message is None:
@@ -105,13 +120,13 @@ def decode_reply(body: bytes) -> Reply:
         calls.append(Call(choice.message.function_call.name, choice.message.function_call))
     for position, call in enumerate(call.neutral() for call in calls):
         events += (CallStart(call.id, call.name), CallDelta(position, call.arguments))
-    return assemble([*events, Finish(_stop(choice), _usage(completion))])
+    return [*events, Finish(_stop(choice), _usage(completion))]
 
 
 def first_text(body: bytes) -> str:
     """The text of a reply that may have several choices."""
     message = (_completion(body).choices or [_Choice()])[0].message or _Message()
-    return message.content or message.refusal or ""
+    return message.text or message.refusal or ""
 
 
 class _StreamDecoder:
@@ -196,8 +211,8 @@ def _deltas(said: _Said, choice: _Choice) -> list[Event]:
     if reasoning := said.reasoning_content or said.reasoning:
         events.append(Delta(Reasoning, reasoning))
     # Without text, logprobs beside reasoning describe a reasoning token.
-    if said.content or (logprobs and not reasoning):
-        events.append(Delta(Text, said.content or "", logprobs))
+    if said.text or (logprobs and not reasoning):
+        events.append(Delta(Text, said.text, logprobs))
     if said.refusal:
         events.append(Delta(Refusal, said.refusal))
     return events
@@ -212,4 +227,15 @@ def _usage(completion: Completion) -> Usage | None:
     if usage is None:
         return None
     details = usage.prompt_tokens_details or _PromptDetails()
-    return Usage(usage.prompt_tokens, usage.completion_tokens or 0, details.cached_tokens or 0)
+    return Usage(
+        usage.prompt_tokens,
+        usage.completion_tokens or 0,
+        details.cached_tokens or 0,
+        details.cache_write_tokens or 0,
+        (usage.completion_tokens_details or _CompletionDetails()).reasoning_tokens or 0,
+    )
+
+
+def signatures_in(block: bytes) -> list[str]:
+    """Chat signs no reasoning."""
+    return []

@@ -15,11 +15,12 @@ from vouchgate.conversation.messages import (
     ToolCall,
     ToolResult,
 )
-from vouchgate.conversation.request import Origin, Request, Tool, ToolChoice
+from vouchgate.conversation.request import JsonOutput, Origin, Request, Tool, ToolChoice
 from vouchgate.errors import RequestError
 from vouchgate.wire.documents import Fields, dump, optional, required, shaped
 
 NAME = "openai_chat"
+_UNTRANSLATABLE = ("functions", "logit_bias")
 
 
 class Function(Struct):
@@ -69,6 +70,7 @@ class _Definition(Struct):
     name: str
     description: str | None = None
     parameters: Json | None = None
+    strict: bool | None = None
 
 
 class _Tool(Struct):
@@ -86,6 +88,18 @@ class _StreamOptions(Struct):
     include_usage: bool | None = None
 
 
+class _Schema(Struct):
+    name: str | None = None
+    schema: Json | None = None
+    strict: bool | None = None
+
+
+class _ResponseFormat(Struct):
+    type: str
+    json_schema: _Schema | None = None
+    schema: Json | None = None  # llama.cpp's own spelling
+
+
 def decode_request(fields: Fields) -> Request:
     sources = required(fields, "messages", list[Json])
     if not sources:
@@ -93,21 +107,45 @@ def decode_request(fields: Fields) -> Request:
     typed = shaped(sources, list[_Message], "messages")
     stream_options = optional(fields, "stream_options", _StreamOptions) or _StreamOptions()
     limit = optional(fields, "max_completion_tokens", int) or optional(fields, "max_tokens", int)
+    stop: Any = optional(fields, "stop", object) or []
+    choices = optional(fields, "n", int) or 1
+    wants_audio = "audio" in (optional(fields, "modalities", list[str]) or ())
+    wants_logprobs = optional(fields, "logprobs", object)
+    own = [name for name in _UNTRANSLATABLE if optional(fields, name, object)]
     request = Request(
         messages=tuple(
             _message(message, source, f"messages[{index}]")
             for index, (message, source) in enumerate(zip(typed, sources, strict=True))
         ),
         tools=_tools(fields),
-        tool_choice=_tool_choice(fields),
+        hosted_tools="web_search_options" in fields,
+        tool_choice=structs.replace(
+            _tool_choice(fields), parallel=optional(fields, "parallel_tool_calls", bool)
+        ),
         stream=bool(optional(fields, "stream", bool)),
         stream_usage=bool(stream_options.include_usage),
         # llama.cpp's clients send -1 for no limit.
         max_tokens=limit if limit and limit > 0 else None,
-        choices=optional(fields, "n", int) or 1,
-        wants_audio="audio" in (optional(fields, "modalities", list[str]) or ()),
+        temperature=optional(fields, "temperature", float),
+        top_p=optional(fields, "top_p", float),
+        top_logprobs=optional(fields, "top_logprobs", int) or 0 if wants_logprobs else None,
+        stop=shaped([stop] if isinstance(stop, str) else stop, tuple[str, ...], "stop"),
+        effort=optional(fields, "reasoning_effort", str),
+        verbosity=optional(fields, "verbosity", str),
+        output=_output(optional(fields, "response_format", _ResponseFormat)),
+        cache_key=optional(fields, "prompt_cache_key", str),
+        choices=choices,
+        wants_audio=wants_audio,
+        untranslatable=(*own, *["n"] * (choices > 1), *["modalities"] * wants_audio),
     )
     return structs.replace(request, origin=Origin(NAME, fields, request))
+
+
+def _output(wanted: _ResponseFormat | None) -> JsonOutput | None:
+    if wanted is None or wanted.type not in ("json_object", "json_schema"):
+        return None
+    named = wanted.json_schema or _Schema(schema=wanted.schema)
+    return JsonOutput(named.schema, named.name, bool(named.strict))
 
 
 def _message(message: _Message, source: Json, where: str) -> Message:
@@ -140,6 +178,7 @@ def _content(content: str | list[Json] | None, where: str) -> list[Text | Media 
 
 class _Attachment(Struct):
     url: str | None = None
+    detail: str | None = None
     data: str | None = None
     format: str | None = None
     file_data: str | None = None
@@ -156,8 +195,8 @@ def _part(part: Json, where: str) -> Text | Media | Refusal:
         case "refusal":
             return Refusal(shaped(value, str, where), source=part)
         case "image_url":
-            url = value if isinstance(value, str) else shaped(value, _Attachment, where).url
-            return Media("image", url, source=part)
+            image = shaped({"url": value} if isinstance(value, str) else value, _Attachment, where)
+            return Media("image", image.url, detail=image.detail, source=part)
         case "input_audio":
             audio = shaped(value, _Attachment, where)
             return Media("audio", f"data:audio/{audio.format};base64,{audio.data}", source=part)
@@ -171,7 +210,13 @@ def _tools(fields: Fields) -> tuple[Tool, ...]:
     tools = optional(fields, "tools", list[_Tool]) or []
     tools += [_Tool(function=old) for old in optional(fields, "functions", list[_Definition]) or ()]
     return tuple(
-        Tool(named.name, named.description or "", named.parameters, tool.custom is not None)
+        Tool(
+            named.name,
+            named.description or "",
+            named.parameters,
+            freeform=tool.custom is not None,
+            strict=bool(named.strict),
+        )
         for tool in tools
         for named in [tool.function or tool.custom or _Definition(tool.type)]
     )

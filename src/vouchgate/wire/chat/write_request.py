@@ -1,14 +1,35 @@
-"""The neutral model into a Chat request."""
+"""A portable request into Chat."""
 
-from vouchgate.conversation.messages import Json, Message, Text, say, text_of
-from vouchgate.conversation.request import Origin, Request
-from vouchgate.wire.documents import Fields, optional, without_none
+from collections.abc import Iterator
+
+from vouchgate.conversation.edits import with_one_system_message
+from vouchgate.conversation.messages import (
+    Json,
+    Media,
+    Message,
+    Part,
+    Text,
+    ToolCall,
+    ToolResult,
+    media_in,
+    say,
+    text_of,
+)
+from vouchgate.conversation.request import JsonOutput, Request, Tool, ToolChoice
+from vouchgate.wire import openai
+from vouchgate.wire.attachments import inline, unsupported
+from vouchgate.wire.chat.read_request import NAME
+from vouchgate.wire.documents import Fields, cannot_translate, without_none
 
 PATH = "/chat/completions"
-
-
-def auth_headers(key: str) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}"}
+DEFAULT_LIMIT: int | None = None
+CLIENT_HEADERS: tuple[str, ...] = ("openai-beta",)
+THINKING_OFF: Fields = {
+    "chat_template_kwargs": {"enable_thinking": False},  # llama.cpp, vLLM
+    "reasoning_effort": "none",  # Ollama, SGLang, OpenAI
+}
+_MOST_STOPS = 4
+_RESULT_MEDIA = Text("Attached media from tool result:")
 
 
 def with_effort(fields: Fields, effort: str) -> Fields:
@@ -16,52 +37,83 @@ def with_effort(fields: Fields, effort: str) -> Fields:
 
 
 def encode_request(request: Request) -> Fields:
-    if request.origin:
-        return _patched(request, request.origin)
+    if len(request.stop) > _MOST_STOPS:
+        raise cannot_translate(f"A list of over {_MOST_STOPS} stop sequences", NAME)
+    request = with_one_system_message(request)
+    messages = list(request.messages)
+    if request.system:
+        own = messages.pop(0).parts if messages and messages[0].role == "system" else ()
+        messages.insert(0, say("system", text_of([*request.system, *own])))
     return without_none(
         {
-            "messages": _messages(request),
+            "messages": [each for message in messages for each in _messages(message, request)],
+            "tools": [_tool(tool) for tool in request.tools] or None,
+            "tool_choice": _tool_choice(request.tool_choice),
+            "parallel_tool_calls": request.tool_choice.parallel,
+            "stream": request.stream or None,
+            "stream_options": {"include_usage": True} if request.stream else None,
             "max_tokens": request.max_tokens,
             "temperature": request.temperature,
+            "top_p": request.top_p,
             "logprobs": True if request.top_logprobs is not None else None,
             "top_logprobs": request.top_logprobs or None,
+            "stop": request.stop or None,
+            "reasoning_effort": request.effort,
+            "verbosity": request.verbosity,
+            "response_format": request.output and _response_format(request.output),
+            "prompt_cache_key": request.cache_key,
         }
     )
 
 
-def _patched(request: Request, origin: Origin) -> Fields:
-    fields, before = dict(origin.fields), origin.decoded
-    if request.messages is not before.messages or request.system:
-        fields["messages"] = _messages(request)
-    if request.max_tokens != before.max_tokens:
-        for name in ("max_tokens", "max_completion_tokens"):
-            if name in fields:
-                fields[name] = request.max_tokens
-    if request.stream and request.stream_usage != before.stream_usage:
-        options = optional(fields, "stream_options", Json) or {}
-        fields["stream_options"] = {**options, "include_usage": request.stream_usage}
-    return fields
+def _messages(message: Message, request: Request) -> Iterator[Json]:
+    if message.role == "tool":
+        for result in message.parts:
+            assert isinstance(result, ToolResult)
+            yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
+        # A tool message holds text only.
+        if media := list(media_in(message.parts)):
+            yield from _messages(Message("user", (_RESULT_MEDIA, *media)), request)
+    elif calls := [_call(part) for part in message.parts if isinstance(part, ToolCall)]:
+        yield {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+    elif all(isinstance(part, Text) for part in message.parts):
+        yield {"role": message.role, "content": message.text}
+    else:
+        yield {"role": message.role, "content": [_part(part, request) for part in message.parts]}
 
 
-def _messages(request: Request) -> list[Json]:
-    messages = list(request.messages)
-    if request.system:
-        # Many chat templates take one system message only.
-        own = messages.pop(0).parts if messages[0].role == "system" else ()
-        messages.insert(0, say("system", text_of([*request.system, *own])))
-    return [_message(message) for message in messages]
+def _call(part: ToolCall) -> Json:
+    function = {"name": part.name, "arguments": part.arguments}
+    return {"id": part.id, "type": "function", "function": function}
 
 
-def _message(message: Message) -> Json:
-    if message.source and not message.edited:
-        return message.source
-    content: str | list[Json] = message.text
-    if not all(isinstance(part, Text) for part in message.parts):
-        content = [
-            {"type": "text", "text": part.text} if isinstance(part, Text) else part.source or {}
-            for part in message.parts
-        ]
-    extras = sorted((message.source or {}).keys() - {"role", "content", "cache_control"})
-    return {"role": message.role, "content": content} | {
-        k: (message.source or {})[k] for k in extras
-    }
+def _part(part: Part, request: Request) -> Json:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    assert isinstance(part, Media)
+    if part.kind == "image" and part.url:
+        detail = part.detail if part.detail in ("low", "high") else None
+        return {"type": "image_url", "image_url": without_none({"url": part.url, "detail": detail})}
+    if part.kind == "file" and (data := inline(part)):
+        file = {"filename": part.name or "document.pdf", "file_data": data.url}
+        return {"type": "file", "file": file}
+    if part.kind == "file" and openai.knows_file(part, request):
+        return {"type": "file", "file": {"file_id": part.file_id}}
+    raise unsupported(part, NAME)
+
+
+def _tool(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    return {"type": "function", "function": function | ({"strict": True} if tool.strict else {})}
+
+
+def _tool_choice(choice: ToolChoice) -> Json | str | None:
+    if choice.name:
+        return {"type": "function", "function": {"name": choice.name}}
+    return None if choice.mode == "auto" else choice.mode
+
+
+def _response_format(output: JsonOutput) -> Json:
+    if output.schema is None:
+        return {"type": "json_object"}
+    return {"type": "json_schema", "json_schema": openai.named_schema(output)}

@@ -1,0 +1,58 @@
+"""Read a reply to its end before any of it is used."""
+
+from contextlib import aclosing
+
+from msgspec import Struct
+
+from vouchgate.backends.http import Response
+from vouchgate.backends.streams import whole_frames
+from vouchgate.conversation.reply import Event, Finish, Reply, assemble
+from vouchgate.conversation.request import Request
+from vouchgate.errors import BackendError, Fault
+from vouchgate.wire import sse
+from vouchgate.wire.format import Format
+from vouchgate.wire.inbound import Restorer
+from vouchgate.wire.outbound import is_native
+
+
+class Buffered(Struct, frozen=True):
+    """A complete reply, in the client's own terms."""
+
+    reply: Reply
+    sent: bytes | list[sse.Frame] | None  # the bytes that it came as, if they say the same
+    garbled: bool = False
+
+
+async def buffer(response: Response, wire: Format, request: Request) -> Buffered:
+    sent: bytes | list[sse.Frame]
+    try:
+        if request.stream:
+            sent, events = await _read_stream(response, wire)
+        else:
+            sent = await response.read()
+            events = wire.decode_reply(sent)
+    finally:
+        response.close()
+    native = is_native(request, wire)
+    restorer = Restorer(request, translated=not native)
+    reply = assemble(restorer.restore(events))
+    return Buffered(reply, sent if native and not restorer.renamed else None, restorer.garbled)
+
+
+async def _read_stream(response: Response, wire: Format) -> tuple[list[sse.Frame], list[Event]]:
+    decoder = wire.stream_decoder()
+    frames: list[sse.Frame] = []
+    events: list[Event] = []
+    async with aclosing(whole_frames(response, wire)) as blocks:
+        async for block in blocks:
+            for frame in sse.frames(block):
+                if not _is_finished(events):
+                    frames.append(frame)
+                    events += decoder.feed(frame)
+    if not _is_finished(events):
+        raise BackendError(Fault.CUT_OFF, "The model server's stream ended before its last event.")
+    return frames, events
+
+
+def _is_finished(events: list[Event]) -> bool:
+    return bool(events) and isinstance(events[-1], Finish)

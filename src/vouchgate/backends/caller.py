@@ -1,0 +1,32 @@
+"""The client on whose behalf a model is called, and which of its headers go along."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from vouchgate.wire.format import Format
+from vouchgate.wire.headers import ACCOUNTS, CREDENTIALS, presented_key
+
+_TRACE = ("traceparent", "tracestate")
+
+
+@dataclass(frozen=True)
+class Caller:
+    wire: Format | None = None
+    model: str = "*"  # the name that it asked for
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def headers_for(self, wire: Format, *, own: bool, credentials: bool) -> dict[str, str]:
+        """`own` is for a call that carries the client's request, and not one of the gateway's."""
+        wanted: tuple[str, ...] = _TRACE
+        passed: dict[str, str] = {}
+        if wire is self.wire and (own or credentials):
+            wanted += wire.CLIENT_HEADERS
+        if credentials and self.wire and self.wire.headers is wire.headers:  # the same vendor
+            wanted += CREDENTIALS + ACCOUNTS
+        elif credentials and (key := presented_key(self.headers)) and key.isprintable():
+            passed = wire.headers(key)
+        for given, value in self.headers.items():
+            name = given.lower()
+            if name.startswith(wanted) and value.isprintable():
+                passed[name] = f"{passed[name]},{value}" if name in passed else value
+        return passed

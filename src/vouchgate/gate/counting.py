@@ -1,0 +1,25 @@
+"""Count the tokens of a Messages request."""
+
+from vouchgate.backends.model import Model
+from vouchgate.conversation.messages import media_in
+from vouchgate.conversation.size import PromptSize
+from vouchgate.errors import BackendError, Fault
+from vouchgate.gate.incoming import Incoming
+from vouchgate.wire.messages.write_reply import encode_count, is_count
+
+_TOKENS_PER_ATTACHMENT = 1600  # about what Anthropic charges for a large image
+
+
+async def count_tokens(model: Model, incoming: Incoming) -> bytes:
+    """The model's own count where it offers one, else an estimate."""
+    if model.wire is incoming.wire:
+        try:
+            if is_count(body := await model.count_tokens(incoming.envelope.fields)):
+                return body
+        except BackendError as error:
+            if error.fault is Fault.REFUSED and error.status == 400:
+                raise
+    request = incoming.request
+    attachments = sum(1 for message in request.messages for _ in media_in(message.parts))
+    text = PromptSize(request, model.target.system_prompt).typical
+    return encode_count(text + attachments * _TOKENS_PER_ATTACHMENT)

@@ -1,0 +1,79 @@
+"""Fields that the gateway writes into a call, and that some servers or models refuse."""
+
+import re
+from collections.abc import Set
+
+from vouchgate.errors import BackendError, Fault
+from vouchgate.wire.documents import Fields, dump
+
+LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
+_COMPLAINTS = {
+    name: re.compile(wording, re.IGNORECASE)
+    for name, wording in {
+        "chat_template_kwargs": "chat_template_kwargs|enable_thinking",
+        "reasoning_effort": "reasoning.effort|think value|support thinking",
+        "reasoning": r"reasoning\.(?:effort|summary)|['`]reasoning['`]|support thinking",
+        "thinking": r"adaptive|thinking\.type|support thinking|thinking may not",
+        "output_config": "effort",
+        "temperature": "temperature",
+        "top_p": "top_p",
+        "verbosity": "verbosity",
+        "prompt_cache_key": "prompt_cache_key",
+        "parallel_tool_calls": "parallel_tool_calls",
+        "max_tokens": "max_completion_tokens",
+    }.items()
+}
+ADJUSTABLE = frozenset(_COMPLAINTS)
+_BY_VALUE = ("reasoning_effort", "reasoning", "thinking")
+_LARGEST_LIMIT = re.compile(
+    r"supports at most (\d{1,9}) completion tokens|> (\d{1,9}), which is the maximum allowed"
+)
+_BAD_SIGNATURE = re.compile(
+    r"signature|bound to a different conversation|encrypted.content|`?thinking`? blocks?\b",
+    re.IGNORECASE,
+)
+
+
+def with_plain_limit(fields: Fields) -> Fields:
+    """Repeat the token limit under the only name that Ollama knows."""
+    return {"max_tokens": fields["max_completion_tokens"], **fields}
+
+
+def lacks_plain_limit(fields: Fields) -> bool:
+    return "max_completion_tokens" in fields and "max_tokens" not in fields
+
+
+def blamed(error: BackendError, sent: Set[str]) -> set[str]:
+    """Which of the fields in `sent` does this error complain of?"""
+    if error.fault is not Fault.REFUSED:
+        return set()
+    return {name for name in sent if _COMPLAINTS[name].search(str(error))}
+
+
+def lesson(fields: Fields, name: str) -> bytes:
+    """What a refusal teaches. A model that refuses one effort may well take another."""
+    return dump([name, fields[name] if name in _BY_VALUE else None])[:100]
+
+
+def largest_limit(error: BackendError) -> int | None:
+    found = _LARGEST_LIMIT.search(str(error))
+    return int(found[1] or found[2]) if found else None
+
+
+def refuses_signature(error: BackendError) -> bool:
+    return error.status == 400 and bool(_BAD_SIGNATURE.search(str(error)))
+
+
+def without(fields: Fields, refused: Set[str]) -> Fields:
+    kept = {name: value for name, value in fields.items() if name not in refused}
+    if "max_tokens" in refused:
+        kept.setdefault("max_completion_tokens", fields["max_tokens"])
+    if "output_config" in refused and "format" in fields["output_config"]:
+        kept["output_config"] = {"format": fields["output_config"]["format"]}
+    return kept
+
+
+def limited(fields: Fields, most: int | None) -> Fields:
+    limits = {name: fields[name] for name in LIMITS if isinstance(fields.get(name), int)}
+    return fields | {name: min(limit, most) for name, limit in limits.items() if most}

@@ -1,0 +1,113 @@
+"""A backend's events, made fit for the client: its tool names, valid ids, one call at a time."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import structs
+
+from vouchgate.conversation.calls import arguments_of
+from vouchgate.conversation.messages import Part, ToolCall
+from vouchgate.conversation.pairing import substitute_id
+from vouchgate.conversation.reply import (
+    CallDelta,
+    CallStart,
+    Delta,
+    Event,
+    Finish,
+    assemble,
+    events_of,
+)
+from vouchgate.conversation.request import Request
+from vouchgate.errors import BackendError
+from vouchgate.wire import sse
+from vouchgate.wire.format import Format, Stamp
+from vouchgate.wire.portable import FREEFORM_KEY, is_portable_id, portable_name
+
+
+class Restorer:
+    """The first call streams as it comes. Calls may interleave, so the rest wait for the end."""
+
+    def __init__(self, request: Request, *, translated: bool) -> None:
+        self.renamed = False  # a call has an id that the backend did not give it
+        self.garbled = False  # a freeform tool was not given its one text argument
+        self._request = request
+        self._translated = translated
+        self._wrapped = {tool.name for tool in request.tools if tool.freeform and translated}
+        self._ids: set[str] | None = None
+        self._held: list[Event] = []
+        self._first_is_live = False
+
+    def restore(self, events: Iterable[Event]) -> list[Event]:
+        return [restored for event in events for restored in self.feed(event)]
+
+    def feed(self, event: Event) -> list[Event]:
+        if isinstance(event, Finish):
+            return [*self._release(), event]
+        if isinstance(event, Delta) and not self._held:
+            return [event]
+        if isinstance(event, CallStart):
+            event = CallStart(self._id(event.id), self._name(event))
+            if not self._held:
+                self._first_is_live = event.name not in self._wrapped
+        is_of_first = not self._held or (isinstance(event, CallDelta) and event.position == 0)
+        self._held.append(event)
+        return [event] if is_of_first and self._first_is_live else []
+
+    def _release(self) -> list[Event]:
+        held = assemble(self._held)
+        events = events_of(structs.replace(held, parts=tuple(map(self._unwrapped, held.parts))))
+        return events[2 if self._first_is_live else 0 : -1]
+
+    def _unwrapped(self, part: Part) -> Part:
+        if not isinstance(part, ToolCall) or part.name not in self._wrapped:
+            return part
+        text = (arguments_of(part) or {}).get(FREEFORM_KEY)
+        if not isinstance(text, str):
+            self.garbled = True
+            return part
+        return ToolCall(part.id, part.name, text)
+
+    def _name(self, call: CallStart) -> str:
+        for tool in self._request.tools:
+            if self._translated and portable_name(tool.name) == call.name:
+                return tool.name
+            address = tool.address
+            if address and (address.namespace, address.name) == (call.namespace, call.name):
+                return tool.name
+        return call.name
+
+    def _id(self, given: str) -> str:
+        if "functions" in self._request.untranslatable:
+            return given  # Chat's older calls have no id
+        if self._ids is None:
+            parts = (part for message in self._request.messages for part in message.parts)
+            self._ids = {part.id for part in parts if isinstance(part, ToolCall)}
+        call_id, occurrence = given, len(self._ids)
+        while not is_portable_id(call_id) or call_id in self._ids:
+            call_id, occurrence = substitute_id(given, occurrence), occurrence + 1
+            self.renamed = True
+        self._ids.add(call_id)
+        return call_id
+
+
+class StreamTranslator:
+    def __init__(self, source: Format, target: Format, request: Request, stamp: Stamp) -> None:
+        self._decoder = source.stream_decoder()
+        self._restorer = Restorer(request, translated=True)
+        self._encoder = target.stream_encoder(request, stamp)
+        self._finished = False
+
+    def feed(self, block: bytes) -> Iterator[bytes]:
+        """Whole frames, translated. What precedes an error event comes out before it is raised."""
+        events: list[Event] = []
+        failure = None
+        try:
+            for frame in sse.frames(block):
+                if not self._finished:
+                    events += self._decoder.feed(frame)
+                    self._finished = bool(events) and isinstance(events[-1], Finish)
+        except BackendError as error:
+            failure = error
+        if translated := b"".join(map(self._encoder.feed, self._restorer.restore(events))):
+            yield translated
+        if failure:
+            raise failure

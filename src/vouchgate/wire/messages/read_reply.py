@@ -1,0 +1,167 @@
+"""A Messages reply, whole or streamed, into the neutral model."""
+
+import re
+from typing import Any
+
+from msgspec import Struct, structs
+
+from vouchgate.conversation.messages import Reasoning, Refusal, Text
+from vouchgate.conversation.reply import CallDelta, CallStart, Delta, Event, Finish, Stop, Usage
+from vouchgate.errors import BackendError, Fault
+from vouchgate.wire import sse
+from vouchgate.wire.documents import dump, load_reply, salvage, strings_found, without_none
+from vouchgate.wire.faults import read_error
+
+_STOPS = {
+    "end_turn": Stop.END,
+    "stop_sequence": Stop.END,
+    "tool_use": Stop.TOOL_CALLS,
+    "max_tokens": Stop.LENGTH,
+    "model_context_window_exceeded": Stop.LENGTH,
+    "refusal": Stop.REFUSAL,
+}
+_SIGNATURE = re.compile(rb'"(?:signature|data)": ?("[^"]+")')
+
+
+class _Details(Struct):
+    explanation: str | None = None
+
+
+class _Block(Struct):
+    """A block, a delta of one, or the delta of the message."""
+
+    type: str = ""
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    partial_json: str = ""
+    stop_reason: str | None = None
+    stop_sequence: str | None = None
+    stop_details: _Details | None = None
+
+
+class _Message(_Block):
+    content: list[_Block] | None = None
+    usage: Any = None
+    error: Any = None
+
+
+class _Event(Struct):
+    type: str = ""
+    index: int = 0
+    message: _Message | None = None
+    content_block: _Block | None = None
+    delta: _Block | None = None
+    usage: Any = None
+    error: Any = None
+
+
+class _OutputDetails(Struct):
+    thinking_tokens: int | None = None
+
+
+class _Usage(Struct):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    output_tokens_details: _OutputDetails | None = None
+
+
+def decode_reply(body: bytes) -> list[Event]:
+    message = load_reply(body, _Message)
+    if message.error:
+        raise read_error(body)
+    if message.content is None:
+        raise BackendError(Fault.MALFORMED, "The reply has no content.")
+    decoder = _StreamDecoder()
+    events = [
+        event
+        for index, block in enumerate(message.content)
+        for event in (*decoder.start(index, block), *decoder.stop(index))
+    ]
+    decoder.count(message.usage)
+    return [*events, *decoder.finish(message)]
+
+
+class _StreamDecoder:
+    def __init__(self) -> None:
+        self._usage = _Usage()
+        self._ending = _Block()
+        self._positions: dict[int, int] = {}
+        self._calls = 0
+        self._unsent: dict[int, object] = {}  # a call's input, until a delta replaces it
+
+    def feed(self, frame: sse.Frame) -> list[Event]:
+        event = load_reply(frame.data, _Event)
+        if event.error or event.type == "error":
+            raise read_error(frame.data)
+        self.count(event.message.usage if event.message else event.usage)
+        match event.type:
+            case "content_block_start" if event.content_block:
+                return self.start(event.index, event.content_block)
+            case "content_block_delta" if event.delta:
+                return self._more(event.index, event.delta)
+            case "content_block_stop":
+                return self.stop(event.index)
+            case "message_delta" if event.delta and event.delta.stop_reason:
+                self._ending = event.delta
+            case "message_stop":
+                return self.finish(self._ending)
+        return []
+
+    def start(self, index: int, block: _Block) -> list[Event]:
+        if block.type == "tool_use":
+            self._positions[index], self._unsent[index] = self._calls, block.input or {}
+            self._calls += 1
+            return [CallStart(block.id, block.name)]
+        if block.type in ("thinking", "redacted_thinking"):
+            return [Delta(Reasoning, block.thinking)]
+        return [Delta(Text, block.text)] if block.type == "text" and block.text else []
+
+    def _more(self, index: int, delta: _Block) -> list[Event]:
+        if delta.partial_json and index in self._positions:
+            self._unsent.pop(index, None)
+            return [CallDelta(self._positions[index], delta.partial_json)]
+        if delta.thinking:
+            return [Delta(Reasoning, delta.thinking)]
+        return [Delta(Text, delta.text)] if delta.text else []
+
+    def stop(self, index: int) -> list[Event]:
+        if index not in self._unsent:
+            return []
+        return [CallDelta(self._positions[index], dump(self._unsent.pop(index)).decode())]
+
+    def count(self, usage: object) -> None:
+        """Each count is a running total, and may be left out when it has not changed."""
+        if newer := salvage(usage, _Usage):
+            self._usage = structs.replace(self._usage, **without_none(structs.asdict(newer)))
+
+    def finish(self, ending: _Block) -> list[Event]:
+        stop = _STOPS.get(ending.stop_reason, Stop.UNKNOWN) if ending.stop_reason else None
+        why = ending.stop_details and ending.stop_details.explanation
+        refusal = [Delta(Refusal, why)] if why else []
+        return [*refusal, Finish(stop, self._total(), ending.stop_sequence)]
+
+    def _total(self) -> Usage | None:
+        usage = self._usage
+        if usage.input_tokens is None:
+            return None
+        read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+        thought = (usage.output_tokens_details or _OutputDetails()).thinking_tokens or 0
+        total = usage.input_tokens + read + written
+        return Usage(total, usage.output_tokens or 0, read, written, thought)
+
+
+def stream_decoder() -> _StreamDecoder:
+    return _StreamDecoder()
+
+
+def ends_stream(block: bytes) -> bool:
+    return sse.has_event(block, (b'"message_stop"', b'"error"'))
+
+
+def signatures_in(block: bytes) -> list[str]:
+    return strings_found(_SIGNATURE, block)

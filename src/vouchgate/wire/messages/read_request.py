@@ -1,0 +1,222 @@
+"""A Messages request into the neutral model."""
+
+import base64
+from typing import Any, Literal, TypeGuard
+
+from msgspec import Struct, structs
+
+from vouchgate.conversation.messages import (
+    Json,
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    text_of,
+)
+from vouchgate.conversation.request import JsonOutput, Origin, Request, Tool, ToolChoice
+from vouchgate.errors import RequestError
+from vouchgate.wire.attachments import Inline
+from vouchgate.wire.documents import Fields, dump, optional, required, shaped
+
+NAME = "anthropic_messages"
+_STORED = ("container", "mcp_servers")
+_HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "advisor", "mcp_toolset")
+_EFFORT_BY_BUDGET = ((4096, "low"), (16384, "medium"))
+
+
+class _Block(Struct):
+    type: str
+    text: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Any = None
+    tool_use_id: str | None = None
+    is_error: bool | None = None
+    content: Any = None
+    thinking: str = ""
+    signature: str | None = None
+    data: Any = None
+    source: Any = None
+    title: str | None = None
+    tool_name: str | None = None
+
+
+class _Format(Struct):
+    schema: Json
+
+
+class _OutputConfig(Struct):
+    effort: str | None = None
+    format: _Format | None = None
+
+
+class _Message(Struct):
+    role: Literal["user", "assistant", "system"]
+    content: str | list[_Block]
+    output_config: _OutputConfig | None = None
+
+
+class _Source(Struct):
+    type: str
+    media_type: str = "application/octet-stream"
+    data: str = ""
+    url: str | None = None
+    file_id: str | None = None
+    content: Any = None
+
+
+class _Tool(Struct):
+    name: str = ""
+    type: str | None = None
+    description: str | None = None
+    input_schema: Json | None = None
+
+
+class _ToolChoice(Struct):
+    type: Literal["auto", "any", "tool", "none"] = "auto"
+    name: str | None = None
+    disable_parallel_tool_use: bool | None = None
+
+
+class Thinking(Struct):
+    type: str
+    budget_tokens: int = 0
+
+
+def is_hosted(kind: str | None) -> bool:
+    return kind is not None and kind.startswith(_HOSTED)
+
+
+def decode_request(fields: Fields) -> Request:
+    sources = required(fields, "messages", list[Json])
+    if not sources:
+        raise RequestError("`messages` is empty. Send at least one message.")
+    typed = shaped(sources, list[_Message], "messages")
+    tools = optional(fields, "tools", list[_Tool]) or []
+    own = [tool for tool in tools if not is_hosted(tool.type)]
+    choice = optional(fields, "tool_choice", _ToolChoice) or _ToolChoice()
+    config = optional(fields, "output_config", _OutputConfig) or _OutputConfig()
+    output = config.format or optional(fields, "output_format", _Format)
+    efforts = [config.effort, *(each.output_config.effort for each in typed if each.output_config)]
+    stored = [name for name in _STORED if optional(fields, name, object)]
+    forces = choice.type == "any" or (choice.type == "tool" and choice.name)
+    if forces and not any(choice.name in (None, tool.name) for tool in own):
+        stored.append("tool_choice")  # only a hosted tool can satisfy it
+    request = Request(
+        messages=tuple(
+            each
+            for index, (message, source) in enumerate(zip(typed, sources, strict=True))
+            for each in _messages(message, source, index)
+        ),
+        system=tuple(
+            p for p in _shown(optional(fields, "system", object), "system") if _is_text(p)
+        ),
+        tools=tuple(Tool(tool.name, tool.description or "", tool.input_schema) for tool in own),
+        hosted_tools=len(own) < len(tools),
+        tool_choice=ToolChoice(
+            "required" if choice.type == "any" or choice.type == "tool" else choice.type,
+            choice.name if choice.type == "tool" else None,
+            parallel=False if choice.disable_parallel_tool_use else None,
+        ),
+        stream=bool(optional(fields, "stream", bool)),
+        max_tokens=max(0, optional(fields, "max_tokens", int) or 0) or None,
+        temperature=optional(fields, "temperature", float),
+        top_p=optional(fields, "top_p", float),
+        stop=optional(fields, "stop_sequences", tuple[str, ...]) or (),
+        effort=_effort(optional(fields, "thinking", Thinking), efforts),
+        output=JsonOutput(output.schema, strict=True) if output else None,
+        # A tool that Anthropic defines and the client runs has no schema to pass on.
+        untranslatable=(*stored, *(t.type for t in own if t.type and t.type != "custom")),
+        stored_elsewhere=bool(stored),
+    )
+    return structs.replace(request, origin=Origin(NAME, fields, request))
+
+
+def _effort(thinking: Thinking | None, efforts: list[str | None]) -> str | None:
+    if thinking and thinking.type == "disabled":
+        return "none"
+    if stated := next(filter(None, reversed(efforts)), None):
+        return stated
+    if thinking and thinking.budget_tokens:
+        return next(
+            (name for most, name in _EFFORT_BY_BUDGET if thinking.budget_tokens < most), "high"
+        )
+    return None
+
+
+def _messages(message: _Message, source: Json, index: int) -> list[Message]:
+    if isinstance(message.content, str):
+        text = (Text(message.content),) if message.content else ()
+        return [Message(message.role, text, source=source)]
+    where = f"messages[{index}].content"
+    parts = tuple(map(_part, message.content, source["content"], [where] * len(message.content)))
+    results = tuple(part for part in parts if isinstance(part, ToolResult))
+    if results and message.role != "user":
+        raise RequestError(f"Invalid `{where}`: a `tool_result` belongs in a user message.")
+    if len(results) in (0, len(parts)):
+        return [Message("tool" if results else message.role, parts, source=source)]
+    rest = tuple(part for part in parts if not isinstance(part, ToolResult))
+    return [Message("tool", results, True, source=source), Message("user", rest, True)]
+
+
+def _part(block: _Block, source: Json, where: str) -> Part:
+    match block.type:
+        case "tool_use":
+            if block.id is None or block.name is None:
+                raise RequestError(f"Invalid `{where}`: a `tool_use` needs its `id` and `name`.")
+            return ToolCall(block.id, block.name, dump(block.input or {}).decode(), source=source)
+        case "tool_result":
+            if block.tool_use_id is None:
+                raise RequestError(f"Invalid `{where}`: a `tool_result` needs its `tool_use_id`.")
+            content = _shown(block.content, where)
+            return ToolResult(block.tool_use_id, content, bool(block.is_error), source=source)
+        case "thinking":
+            return Reasoning(block.thinking, block.signature or "", source=source)
+        case "redacted_thinking":
+            return Reasoning("", shaped(block.data, str, f"{where}.data"), source=source)
+    if block.type.endswith(("_tool_use", "_tool_result")):
+        return Opaque(block.type, source=source)
+    return _content(block, source, where)
+
+
+def _shown(content: object, where: str) -> tuple[Text | Media, ...]:
+    if not content or isinstance(content, str):
+        return (Text(content),) if isinstance(content, str) and content else ()
+    sources = shaped(content, list[Json], where)
+    blocks = shaped(sources, list[_Block], where)
+    return tuple(map(_content, blocks, sources, [where] * len(blocks)))
+
+
+def _is_text(part: Text | Media) -> TypeGuard[Text]:
+    return isinstance(part, Text)
+
+
+def _content(block: _Block, source: Json, where: str) -> Text | Media:
+    match block.type:
+        case "text":
+            if block.text is None:
+                raise RequestError(f"Invalid `{where}`: a text block needs its `text`.")
+            return Text(block.text, source=source)
+        case "image" | "document":
+            place = shaped(block.source, _Source, f"{where}.source")
+            kind: Literal["image", "file"] = "image" if block.type == "image" else "file"
+            return Media(kind, _url(place, where), place.file_id, block.title, source=source)
+        case "tool_reference":
+            return Text(f"The tool {block.tool_name} is now available.", source=source)
+        case "search_result":
+            found = text_of(_shown(block.content, where), "\n")
+            return Text(f"{block.title} ({block.source})\n{found}", source=source)
+    return Media("other", name=block.type, source=source)
+
+
+def _url(place: _Source, where: str) -> str | None:
+    if place.type == "base64":
+        return Inline(place.media_type, place.data).url
+    if place.type in ("text", "content"):
+        text = place.data or text_of(_shown(place.content, where))
+        return Inline("text/plain", base64.b64encode(text.encode()).decode()).url
+    return place.url

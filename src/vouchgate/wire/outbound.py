@@ -1,0 +1,28 @@
+"""A request in the format of the backend that is to get it."""
+
+from vouchgate.conversation.edits import for_another_model, with_one_system_message
+from vouchgate.conversation.request import Request
+from vouchgate.wire import CHAT
+from vouchgate.wire.documents import Fields
+from vouchgate.wire.format import Format
+from vouchgate.wire.portable import portable
+
+
+def is_native(request: Request, wire: Format) -> bool:
+    return request.origin is not None and request.origin.format == wire.NAME
+
+
+def can_forward(fields: Fields, wire: Format) -> bool:
+    """May a backend of the same format have the client's fields unread?"""
+    return not wire.INVALID_ID.search(fields.get(wire.HISTORY, b""))
+
+
+def encode_for(wire: Format, request: Request, *, attempt: bool = False) -> Fields:
+    """Raises `RequestError` if the format cannot say what the request asks."""
+    origin = request.origin
+    if origin is None or origin.format != wire.NAME:
+        return wire.encode_request(portable(for_another_model(request), wire.NAME))
+    if attempt:
+        request = for_another_model(request)
+        request = with_one_system_message(request) if wire is CHAT else request
+    return wire.patch_request(request, dict(origin.fields), origin.decoded)

@@ -1,0 +1,112 @@
+"""Reduce a request to what every format has: plain functions, and results right after calls."""
+
+import hashlib
+import re
+
+from msgspec import structs
+
+from vouchgate.conversation.failures import failed
+from vouchgate.conversation.messages import (
+    Json,
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from vouchgate.conversation.pairing import paired, with_valid_ids
+from vouchgate.conversation.request import Request, Tool, ToolChoice
+from vouchgate.wire.attachments import as_text
+from vouchgate.wire.documents import cannot_translate, dump, salvage
+
+FREEFORM_KEY = "input"
+is_portable_id = re.compile(r"[A-Za-z0-9_-]{1,40}").fullmatch
+_is_portable_name = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
+_NOT_AT_TOP = ("anyOf", "oneOf", "allOf", "enum", "not")  # in a tool's schema, say both vendors
+_FREEFORM_SCHEMA = {
+    "type": "object",
+    "properties": {FREEFORM_KEY: {"type": "string", "description": "The tool's input, as text."}},
+    "required": [FREEFORM_KEY],
+}
+
+
+def portable(request: Request, format: str) -> Request:
+    if request.untranslatable:
+        raise cannot_translate(f"`{request.untranslatable[0]}`", format)
+    freeform = {tool.name for tool in request.tools if tool.freeform}
+    messages = tuple(paired([_message(message, freeform) for message in request.messages]))
+    choice = request.tool_choice
+    tools = {
+        tool.name: _function(tool)
+        for tool in request.tools
+        if choice.allowed is None or tool.name in choice.allowed
+    }
+    name = portable_name(choice.name) if choice.name else None
+    return structs.replace(
+        request,
+        messages=with_valid_ids(messages, is_portable_id, unique=True),
+        tools=tuple(tools.values()),
+        tool_choice=ToolChoice(choice.mode, name, None, choice.parallel) if tools else ToolChoice(),
+        cache_key=request.cache_key and portable_name(request.cache_key),
+    )
+
+
+def portable_name(name: str) -> str:
+    if _is_portable_name(name):
+        return name
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return f"{plain[:51]}_{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+
+
+def _function(tool: Tool) -> Tool:
+    schema = _FREEFORM_SCHEMA if tool.freeform else tool.schema or {}
+    if schema.get("type") != "object" or "properties" not in schema:
+        schema = {"properties": {}, **schema, "type": "object"}
+    description = tool.description
+    if rules := {key: schema[key] for key in _NOT_AT_TOP if key in schema}:
+        description += f"\n\nThe input must also match this schema: {dump(rules).decode()}"
+        schema = {key: value for key, value in schema.items() if key not in rules}
+        schema["properties"] = _properties_in([*rules.values(), [schema]])
+    return Tool(portable_name(tool.name), description, schema, strict=tool.strict)
+
+
+def _properties_in(lists: list[object]) -> Json:
+    schemas = [each for given in lists for each in salvage(given, list[Json]) or ()]
+    found = [salvage(schema.get("properties"), Json) or {} for schema in schemas]
+    return {name: schema for properties in found for name, schema in properties.items()}
+
+
+def _message(message: Message, freeform: set[str]) -> Message:
+    parts = [kept for part in message.parts if (kept := _part(part, freeform))]
+    return Message(message.role, tuple(parts))
+
+
+def _part(part: Part, freeform: set[str]) -> Part | None:
+    match part:
+        case Text():
+            return part if part.text else None
+        case ToolCall():
+            arguments = part.arguments.strip() or "{}"
+            if part.name in freeform:
+                arguments = dump({FREEFORM_KEY: part.arguments}).decode()
+            return ToolCall(part.id, portable_name(part.name), arguments)
+        case ToolResult():
+            return _result(part)
+        case Media():
+            return as_text(part) or part
+        case Refusal():
+            return Text(part.text) if part.text else None
+        case Reasoning() | Opaque():
+            return None
+
+
+def _result(result: ToolResult) -> ToolResult:
+    content = [part if isinstance(part, Text) else as_text(part) or part for part in result.content]
+    # Only Anthropic has the flag, so elsewhere the text must tell of the failure.
+    if result.is_error and not failed(ToolResult(result.call_id, result.content)):
+        content.insert(0, Text("Error:"))
+    return ToolResult(result.call_id, tuple(content), result.is_error)

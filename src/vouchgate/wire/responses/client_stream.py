@@ -1,0 +1,79 @@
+"""A Responses client's stream. Codex counts only real events as traffic, and those are numbered."""
+
+from contextlib import suppress
+
+from vouchgate.conversation.messages import Json
+from vouchgate.errors import BackendError, RequestError
+from vouchgate.wire import openai, sse
+from vouchgate.wire.documents import dump, load_reply, salvage
+from vouchgate.wire.format import Stamp
+from vouchgate.wire.responses.write_reply import opening
+
+
+class _ClientStream:
+    """Blocks pass untouched until the first event of ours. From then on they are renumbered."""
+
+    def __init__(self, stamp: Stamp) -> None:
+        self._response = opening(stamp)
+        self._first = self._last = b""
+        self._number: int | None = None
+
+    def relay(self, block: bytes) -> bytes:
+        if self._number is None:
+            self._first, self._last = (
+                self._first or block,
+                block if b"data:" in block else self._last,
+            )
+            return block
+        events = [event for event in _events(block) if event.get("type") != "response.created"]
+        return b"".join(map(self._numbered, events))
+
+    def keep_alive(self) -> bytes:
+        return self._take_over() + self._about("in_progress")
+
+    def fail(self, error: RequestError | BackendError) -> bytes:
+        details = openai.error_details(error)
+        details["code"] = details["code"] or details["type"]
+        # The SDKs raise on the first of these events, and Codex reads the second.
+        return (
+            self._take_over()
+            + self._numbered({**details, "type": "error", "error": details})
+            + self._about("failed", status="failed", error=details)
+        )
+
+    def _take_over(self) -> bytes:
+        if self._number is not None:
+            return b""
+        self._number = 0
+        if not self._last:
+            return self._about("created")
+        for event in _events(self._first):
+            self._response |= _names_of(salvage(event.get("response"), Json) or {})
+        for event in _events(self._last):
+            self._number = (salvage(event.get("sequence_number"), int) or 0) + 1
+        return b""
+
+    def _about(self, name: str, **changes: object) -> bytes:
+        return self._numbered({"type": f"response.{name}", "response": self._response | changes})
+
+    def _numbered(self, event: Json) -> bytes:
+        number = self._number or 0
+        self._number = number + 1
+        kind = "".join(str(event.get("type", "")).split())
+        return sse.frame(dump(event | {"sequence_number": number}), kind)
+
+
+def _names_of(response: Json) -> Json:
+    return {key: response[key] for key in ("id", "model", "created_at") if key in response}
+
+
+def _events(block: bytes) -> list[Json]:
+    events = []
+    for frame in sse.frames(block):
+        with suppress(BackendError):
+            events.append(load_reply(frame.data, Json))
+    return events
+
+
+def client_stream(stamp: Stamp) -> _ClientStream:
+    return _ClientStream(stamp)

@@ -1,0 +1,234 @@
+"""A Responses reply, whole or streamed, into the neutral model."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from vouchgate.conversation.messages import Reasoning, Refusal, Text
+from vouchgate.conversation.reply import (
+    CallDelta,
+    CallStart,
+    Delta,
+    Event,
+    Finish,
+    Stop,
+    TokenLogprob,
+    Usage,
+)
+from vouchgate.errors import BackendError, Fault
+from vouchgate.wire import sse
+from vouchgate.wire.documents import dump, load_reply, salvage, strings_found
+from vouchgate.wire.faults import read_error
+
+_INCOMPLETE = {"max_output_tokens": Stop.LENGTH, "content_filter": Stop.REFUSAL}
+_DELTAS: dict[str, type[Text | Reasoning | Refusal]] = {
+    "response.output_text.delta": Text,
+    "response.refusal.delta": Refusal,
+    "response.reasoning_text.delta": Reasoning,
+    "response.reasoning_summary_text.delta": Reasoning,
+}
+_LAST_EVENTS = (b'"response.completed"', b'"response.incomplete"', b'"response.failed"')
+_SIGNATURE = re.compile(rb'"encrypted_content": ?("[^"]+")')
+_PARAGRAPH = Delta(Reasoning, "\n\n")
+
+
+class _Content(Struct):
+    type: str = ""
+    text: str = ""
+    refusal: str = ""
+    logprobs: Any = None
+
+
+class _Item(Struct):
+    type: str
+    id: str | None = None
+    content: list[_Content] | None = None
+    summary: list[_Content] | None = None
+    call_id: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    arguments: Any = None
+    input: Any = None
+    execution: str | None = None
+
+    @property
+    def is_call(self) -> bool:
+        return self.type in ("function_call", "custom_tool_call") or (
+            self.type == "tool_search_call" and self.execution == "client"
+        )
+
+
+class _Why(Struct):
+    reason: str | None = None
+
+
+class _Response(Struct):
+    status: str | None = None
+    output: list[_Item] | None = None
+    incomplete_details: _Why | None = None
+    usage: Any = None
+    error: Any = None
+
+
+class _Event(Struct):
+    type: str = ""
+    output_index: int | None = None
+    item_id: str | None = None
+    summary_index: int = 0
+    item: _Item | None = None
+    delta: Any = None
+    logprobs: Any = None
+    response: _Response | None = None
+    error: Any = None
+
+
+class _Details(Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class _Usage(Struct):
+    input_tokens: int
+    output_tokens: int | None = None
+    input_tokens_details: _Details | None = None
+    output_tokens_details: _Details | None = None
+
+
+class _Progress(Struct):
+    """How much of one output item has been passed on."""
+
+    position: int | None = None
+    has_content: bool = False
+
+
+def decode_reply(body: bytes) -> list[Event]:
+    response = load_reply(body, _Response)
+    if response.output is None and not response.error:
+        raise BackendError(Fault.MALFORMED, "The reply has no output.")
+    return _StreamDecoder().finish(response)
+
+
+class _StreamDecoder:
+    """Some servers send no deltas, and llama.cpp numbers no item."""
+
+    def __init__(self) -> None:
+        self._items: dict[str | int | None, _Progress] = {}
+        self._calls = 0
+
+    def feed(self, frame: sse.Frame) -> list[Event]:
+        event = load_reply(frame.data, _Event)
+        if event.error or event.type == "error":
+            raise read_error(frame.data)
+        if isinstance(event.delta, str):
+            return self._more(event, event.delta)
+        match event.type:
+            case "response.output_item.added" if event.item:
+                return self._start(event.item, event.output_index)
+            case "response.output_item.done" if event.item:
+                return self._complete(event.item, event.output_index)
+            case "response.reasoning_summary_part.added" if event.summary_index:
+                return [_PARAGRAPH]
+            case "response.completed" | "response.incomplete" | "response.failed":
+                return self.finish(event.response or _Response(), event.type.partition(".")[2])
+        return []
+
+    def _find(self, *keys: str | int | None) -> _Progress | None:
+        return next(
+            (self._items[key] for key in keys if key is not None and key in self._items), None
+        )
+
+    def _start(self, item: _Item, index: int | None) -> list[Event]:
+        progress = _Progress(self._calls if item.is_call else None)
+        self._items |= dict.fromkeys((index, item.id, item.call_id, None), progress)
+        self._calls += item.is_call
+        if not item.is_call:
+            return []
+        name = item.name or item.type.removesuffix("_call")
+        return [CallStart(item.call_id or "", name, item.namespace)]
+
+    def _more(self, event: _Event, text: str) -> list[Event]:
+        progress = self._find(event.output_index, event.item_id)
+        progress = progress or self._items.setdefault(None, _Progress())
+        if event.type in _DELTAS:
+            progress.has_content = True
+            return [Delta(_DELTAS[event.type], text, _logprobs(event.logprobs))]
+        if progress.position is None or not text:
+            return []
+        progress.has_content = True
+        return [CallDelta(progress.position, text)]
+
+    def _complete(self, item: _Item, index: int | None) -> list[Event]:
+        progress = self._find(index, item.id, item.call_id)
+        events = [] if progress else self._start(item, index)
+        progress = progress or self._items[None]
+        if progress.has_content:
+            return events
+        progress.has_content = True
+        if progress.position is None:
+            return _said(item)
+        given = item.input if item.type == "custom_tool_call" else item.arguments
+        text = given if isinstance(given, str) else dump(given or {}).decode()
+        return [*events, CallDelta(progress.position, text)]
+
+    def finish(self, response: _Response, status: str | None = None) -> list[Event]:
+        status = response.status or status
+        if response.error or status == "failed":
+            raise read_error(dump({"error": response.error or "The response failed."}))
+        events: list[Event] = []
+        for index, item in enumerate(() if self._items else response.output or ()):
+            events += self._start(item, index) + self._complete(item, index)
+        stop = Stop.UNKNOWN if status else None
+        if status == "completed":
+            stop = Stop.TOOL_CALLS if self._calls else Stop.END
+        elif status == "incomplete":
+            stop = _INCOMPLETE.get(
+                (response.incomplete_details or _Why()).reason or "", Stop.UNKNOWN
+            )
+        return [*events, Finish(stop, _usage(response))]
+
+
+def _said(item: _Item) -> list[Event]:
+    if item.type == "reasoning":
+        thought = "".join(part.text for part in item.content or ())
+        summary = _PARAGRAPH.text.join(part.text for part in item.summary or ())
+        return [Delta(Reasoning, thought + summary)] if thought or summary else []
+    return [
+        Delta(Refusal, part.refusal)
+        if part.refusal
+        else Delta(Text, part.text, _logprobs(part.logprobs))
+        for part in item.content or ()
+        if item.type == "message" and (part.text or part.refusal)
+    ]
+
+
+def _logprobs(given: object) -> tuple[TokenLogprob, ...]:
+    return salvage(given, tuple[TokenLogprob, ...]) or () if given else ()
+
+
+def _usage(response: _Response) -> Usage | None:
+    usage = salvage(response.usage, _Usage)
+    if usage is None:
+        return None
+    details = usage.input_tokens_details or _Details()
+    return Usage(
+        usage.input_tokens,
+        usage.output_tokens or 0,
+        details.cached_tokens or 0,
+        details.cache_write_tokens or 0,
+        (usage.output_tokens_details or _Details()).reasoning_tokens or 0,
+    )
+
+
+def stream_decoder() -> _StreamDecoder:
+    return _StreamDecoder()
+
+
+def ends_stream(block: bytes) -> bool:
+    """An `error` event is not the last: the `response.failed` that Codex reads follows it."""
+    return sse.has_event(block, _LAST_EVENTS)
+
+
+def signatures_in(block: bytes) -> list[str]:
+    return strings_found(_SIGNATURE, block)
