@@ -286,3 +286,9 @@ async def test_without_ids_the_latch_spares_other_conversations(start, backend):
     assert await agent.ask([REMINDER], "") == "unverified"  # it has no task at all
     for history in (run(task="Something else."), START, NEXT_TURN):
         assert await agent.ask(history) == "tool_call"
+
+
+async def test_an_agents_opening_message_is_no_step(gateway, backend):
+    agent = Agent(gateway, backend, {"x-initiator": "agent"})
+    assert await agent.ask(run(), "Paris") == "unverified"
+    assert await agent.ask(run(), "Paris") == "unverified"

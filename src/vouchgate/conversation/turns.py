@@ -53,12 +53,13 @@ class Turn:
     def first_step_end(self) -> int | None:
         """Just past the first sign that the turn is under way: a result, or a harness's reply."""
         answered = False
+        briefed = self.start >= 0  # with no task, an agent's opening message stands for one
         for end, message in enumerate(self.after_task, self.start + 2):
             answered = answered or message.role == "assistant"
-            if message.role == "tool" or (
-                message.role == "user" and (answered or after_client_blocks(message.text))
-            ):
+            speaks = message.role == "user" and (answered or after_client_blocks(message.text))
+            if message.role == "tool" or (speaks and (briefed or answered)):
                 return end
+            briefed = briefed or bool(speaks)
         return None
 
     def earlier(self) -> Iterator["Turn"]:
