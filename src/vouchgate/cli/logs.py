@@ -27,6 +27,7 @@ def log_decision(decision: Decision, finding: Finding) -> None:
     if decision.branch:
         words.append(f"branch={decision.branch}")
     words += [f"{check}={signal_text(decision, check)}" for check in decision.asked]
+    words += [f"{name}={shown}" for name, shown in decision.signals.hard_evidence.items()]
     if decision.stuck_score is not None:
         words.append(f"stuck={decision.stuck_score:.3f}")
     if decision.handoff:

@@ -37,6 +37,7 @@ def serve(
     from vouchgate.cli.logs import log, start_logging
     from vouchgate.config import load_config
     from vouchgate.database import default_data_dir
+    from vouchgate.gate.checks import route_checks, try_checks
     from vouchgate.server.listen import run
 
     config = load_config(config_file)
@@ -44,6 +45,7 @@ def serve(
     for warning in config.warnings:
         log.warning("%s: %s", config_file, warning)
     if dry_run:
+        run(try_checks(route_checks(config)))
         typer.echo(f"{config_file} is valid. Routes: {_route_names(config)}")
         return
     if host not in ("127.0.0.1", "localhost", "::1"):
@@ -53,10 +55,13 @@ def serve(
 
 async def _serve(config: "Config", host: str, port: int, data_dir: Path) -> None:
     from vouchgate.cli.logs import log, log_decision
+    from vouchgate.gate.checks import try_checks
     from vouchgate.gate.router import Router
     from vouchgate.server.listen import listening, until_stopped
 
-    async with listening(Router(config, log_decision, data_dir), host, port) as url:
+    router = Router(config, log_decision, data_dir)
+    await try_checks(router.checks)
+    async with listening(router, host, port) as url:
         log.info("Listening on %s/v1 with the routes: %s", url, _route_names(config))
         await until_stopped()
 

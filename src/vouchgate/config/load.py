@@ -4,10 +4,12 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from vouchgate.config.checks import check_checker
 from vouchgate.config.settings import (
     Client,
     Config,
@@ -54,7 +56,7 @@ def load_config(path: str | os.PathLike[str]) -> Config:
 
 def parse_config(text: str, filename: str, environ: Mapping[str, str]) -> Config:
     try:
-        return _config(tomllib.loads(text), environ)
+        return replace(_config(tomllib.loads(text), environ), file=Path(filename))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(
             f"{filename}: is not valid TOML: {error}. {_syntax_fix(text, error)}"
@@ -188,6 +190,8 @@ def _route(
         if route.compact_handoff and not route.agentic_handoff:
             problem = "needs the note. Add `agentic_handoff = true`, or remove it."
             raise BadKeyError(f"{where}.compact_handoff", problem)
+        if route.checker:
+            check_checker(route.checker, f"{where}.checker")
     for key, name in table.items():
         if _ROUTE_ALIASES.get(key, key) in _TARGET_KEYS and name not in targets:
             problem = f"there is no [{key_path('targets', name)}]. {suggest(name, targets)}"

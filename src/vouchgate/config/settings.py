@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from vouchgate.config.checks import CheckerSettings, Functions
 from vouchgate.policy.steps import FINAL_CALLS
 from vouchgate.policy.table import Policy, Share, Thresholds
 
@@ -96,6 +97,9 @@ class GatedRoute(Route, frozen=True, kw_only=True):
     agentic_handoff: Flag = False
     compact_handoff: Flag = False
     local_turn_budget_seconds: Duration | None = None
+    checker: CheckerSettings | None = None
+    veto_failed_checks: Flag = False
+    custom_checks: Functions = ()
 
     @property
     def turn_budget(self) -> float | None:
@@ -149,3 +153,4 @@ class Config:
     state: State
     api_keys: Mapping[str, str] = field(repr=False)
     warnings: tuple[str, ...]
+    file: Path = Path()  # other files that it names are found from its folder

@@ -61,8 +61,9 @@ def read_table(cls: type[S], value: object, where: str, aliases: Mapping[str, st
 
 
 def read_value(annotation: Any, value: object, where: str) -> Any:
-    if isinstance(annotation, type) and issubclass(annotation, Struct):
-        return read_table(annotation, value, where)
+    kind = get_args(annotation)[0] if isinstance(annotation, UnionType) else annotation
+    if isinstance(kind, type) and issubclass(kind, Struct):
+        return read_table(kind, value, where)
     try:
         return msgspec.convert(value, annotation)
     except msgspec.ValidationError:

@@ -53,7 +53,8 @@ class Finding(Struct, frozen=True):
     @property
     def claim(self) -> str:
         """The attempt, if it was judged as a final answer."""
-        return answer_text(self.attempt.reply) if self.attempt and self.branch else ""
+        judged = self.branch or self.reason is Reason.INVALID_OUTPUT
+        return answer_text(self.attempt.reply) if self.attempt and judged else ""
 
     @property
     def handoff(self) -> Literal["note", "digest"] | None:

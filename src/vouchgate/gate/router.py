@@ -10,6 +10,7 @@ from vouchgate.backends.model import Model
 from vouchgate.config import Config, GatedRoute, PassthroughRoute, Route
 from vouchgate.errors import RequestError
 from vouchgate.gate.breaker import Breaker
+from vouchgate.gate.checks import route_checks
 from vouchgate.gate.counting import count_tokens
 from vouchgate.gate.decision import Decision, Finding, Observer
 from vouchgate.gate.delivery import Routed
@@ -35,6 +36,7 @@ class Router:
         self.config = config
         self.kill_switch = False
         self._observer = observer
+        self.checks = route_checks(config)
         self._fleet = Fleet(config)
         self._shadow = ShadowWork()
         self._state = SqliteStore(config.state.path_in(data_dir))
@@ -92,7 +94,13 @@ class Router:
     ) -> TurnGate:
         identity = read_identity(incoming.headers)
         scope = Scope(store, self.config.state.idle_seconds, route.id, identity)
-        tier = LocalTier(route, self._fleet.models, self._breakers[route.id], incoming.caller)
+        tier = LocalTier(
+            route,
+            self._fleet.models,
+            self._breakers[route.id],
+            self.checks[route.id],
+            incoming.caller,
+        )
         return await TurnGate.open(tier, scope, incoming.request, writes=writes)
 
     async def _try_in_shadow(self, route: GatedRoute, incoming: Incoming) -> None:

@@ -12,9 +12,10 @@ from vouchgate.conversation.request import Request
 from vouchgate.conversation.turns import Turn
 from vouchgate.gate.attempt import Attempt
 from vouchgate.gate.breaker import Breaker
+from vouchgate.gate.checks import RouteChecks
 from vouchgate.gate.decision import Finding
 from vouchgate.gate.verifiers import Verifiers
-from vouchgate.policy.attempts import answer_text, is_unusable
+from vouchgate.policy.attempts import answer_text, has_valid_output, is_unusable
 from vouchgate.policy.branch import Branch, choose_branch, parse_label
 from vouchgate.policy.reasons import Reason
 from vouchgate.policy.run import Run
@@ -26,19 +27,25 @@ from vouchgate.policy.steps import (
     is_looping,
     is_malformed,
 )
-from vouchgate.policy.table import decide, rule_for
+from vouchgate.policy.table import Signals, decide, objection, rule_for
 from vouchgate.state.memory import TurnMemory
 
 
 class LocalTier:
-    """A route's local model, with its judges and its breaker, at the service of one caller."""
+    """A route's local model, with its judges, checks and breaker, at the service of one caller."""
 
     def __init__(
-        self, route: GatedRoute, models: Mapping[str, Model], breaker: Breaker, caller: Caller
+        self,
+        route: GatedRoute,
+        models: Mapping[str, Model],
+        breaker: Breaker,
+        checks: RouteChecks,
+        caller: Caller,
     ) -> None:
         self.route = route
         self.model = models[route.local_target].called_by(caller)
         self.breaker = breaker
+        self.checks = checks
         name = route.cloud_judge_target
         cloud_judge = models[name].called_by(caller) if name else None
         self.verifiers = Verifiers(route, models[route.judge].called_by(caller), cloud_judge)
@@ -85,7 +92,11 @@ class Trial:
         attempt = asyncio.create_task(making)
         try:
             await asyncio.wait([label, attempt], return_when=asyncio.FIRST_COMPLETED)
-            if not attempt.done() and label.result() is Branch.CODING:
+            if (
+                not attempt.done()
+                and label.result() is Branch.CODING
+                and not await self._tier.checks.could_check(self._turn.task)
+            ):
                 return Finding(Reason.CODING, branch=Branch.CODING)
             return await self._weigh(await attempt, label)
         finally:
@@ -138,12 +149,19 @@ class Trial:
     ) -> Finding:
         reply, turn, policy = attempt.reply, self._turn, self._tier.route.policy
         answer = answer_text(reply)
+        signals = Signals(valid_output=has_valid_output(reply, self._request))
+        if reason := objection(signals):  # not even the label could matter
+            return Finding(reason, attempt, signals=signals)
         label = await (labelling or self._label()) if answer.strip() else None
         branch = choose_branch(turn.task, answer, label, has_steps=bool(turn.steps))
+        checks = self._tier.checks
+        branch = await checks.branch_for(branch, turn, reply)
         run = Run.of(turn)
         rule = rule_for(branch, run, policy)
+        if rule.is_open:
+            signals = await checks.gather(signals, branch, turn, reply, self._deadline)
         asked, signals = await self._tier.verifiers.gather(
-            rule, self._request, turn, reply, self._deadline
+            rule, signals, self._request, turn, reply, self._deadline
         )
         reason = decide(branch, signals, run, policy)
         return Finding(reason, attempt, branch, asked, signals, rule.threshold)

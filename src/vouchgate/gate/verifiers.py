@@ -45,13 +45,18 @@ class Verifiers:
         return await self._score(question, Purpose.TRAJECTORY, deadline)
 
     async def gather(
-        self, rule: Rule, request: Request, turn: Turn, attempt: Reply, deadline: float | None
+        self,
+        rule: Rule,
+        signals: Signals,
+        request: Request,
+        turn: Turn,
+        attempt: Reply,
+        deadline: float | None,
     ) -> tuple[tuple[Check, ...], Signals]:
-        """Ask for evidence until the outcome is settled."""
+        """Add to `signals` until the outcome is settled."""
         impossible = [c for c in Check if c.needs_cloud_judge and not self._cloud_judge]
         impossible += [] if self._scores else [Check.READOUT]
         asked: list[Check] = []
-        signals = Signals()
         records: dict[int, str] = {}
         while (check := next_check(rule, signals, asked + impossible)) and not _is_past(deadline):
             judge = self._cloud_judge if check.needs_cloud_judge else self._judge

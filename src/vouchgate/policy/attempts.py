@@ -1,7 +1,10 @@
 """What an attempt is, before any verifier sees it."""
 
+import msgspec
+
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request
+from vouchgate.policy.schemas import breaks
 
 
 def is_unusable(attempt: Reply, request: Request) -> bool:
@@ -15,6 +18,18 @@ def is_unusable(attempt: Reply, request: Request) -> bool:
     return choice.mode == "none" or (
         allowed is not None and any(call.name not in allowed for call in calls)
     )
+
+
+def has_valid_output(attempt: Reply, request: Request) -> bool | None:
+    """Is the text the JSON that was asked for? None if none was, or the answer is a call."""
+    if request.output is None or attempt.calls:
+        return None
+    try:
+        value = msgspec.json.decode(attempt.text)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return False
+    schema = request.output.schema
+    return isinstance(value, dict) if schema is None else not breaks(value, schema)
 
 
 def answer_text(attempt: Reply) -> str:

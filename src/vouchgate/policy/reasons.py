@@ -11,6 +11,7 @@ class Tier(StrEnum):
 class Reason(StrEnum):
     # Served locally
     VERIFIED = "verified"
+    CHECKED = "checked"
     TOOL_CALL = "tool_call"
     # No attempt was made
     PASSTHROUGH = "passthrough"
@@ -30,9 +31,14 @@ class Reason(StrEnum):
     MALFORMED_TOOL_CALL = "malformed_tool_call"
     STUCK = "stuck"
     TOOL_ERRORS = "tool_errors"
+    INVALID_OUTPUT = "invalid_output"
+    CHECK_FAILED = "check_failed"
     CODING = "coding"
     UNVERIFIED = "unverified"
 
     @property
     def tier(self) -> Tier:
-        return Tier.LOCAL if self in (Reason.VERIFIED, Reason.TOOL_CALL) else Tier.CAPABLE
+        return Tier.LOCAL if self in _SERVED_LOCALLY else Tier.CAPABLE
+
+
+_SERVED_LOCALLY = (Reason.VERIFIED, Reason.CHECKED, Reason.TOOL_CALL)

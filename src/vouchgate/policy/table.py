@@ -7,6 +7,7 @@ from typing import Annotated, assert_never
 from msgspec import Meta, Struct
 
 from vouchgate.policy.branch import Branch
+from vouchgate.policy.evidence import Checked, LastCheck
 from vouchgate.policy.reasons import Reason
 from vouchgate.policy.run import Run
 
@@ -29,12 +30,28 @@ class Check(StrEnum):
 
 
 class Signals(Struct, frozen=True, kw_only=True):
-    """What the verifiers said. None is no evidence."""
+    """What the verifiers said, and what the checks showed. None is no evidence."""
 
     readout: float | None = None
     deliberation: bool | None = None
     evidence: bool | None = None
     answer: bool | None = None
+    valid_output: bool | None = None
+    last_check: LastCheck | None = None
+    custom_check: Checked | None = None
+    checker: Checked | None = None
+
+    @property
+    def hard_evidence(self) -> dict[str, str]:
+        """What each check that ran showed, in words."""
+        output = {True: "yes", False: "no", None: None}[self.valid_output]
+        shown = {
+            "valid_output": output,
+            "last_check": self.last_check,
+            "custom_check": self.custom_check,
+            "checker": self.checker,
+        }
+        return {name: str(value) for name, value in shown.items() if value is not None}
 
 
 class Thresholds(Struct, frozen=True, kw_only=True):
@@ -55,6 +72,11 @@ class Rule(Struct, frozen=True):
     ways: tuple[tuple[Check, ...], ...] = ()
     threshold: float | None = None
     otherwise: Reason = Reason.UNVERIFIED
+
+    @property
+    def is_open(self) -> bool:
+        """Could any evidence get an attempt served?"""
+        return bool(self.ways) or self.otherwise is Reason.CODING
 
     def passes(self, check: Check, signals: Signals) -> bool:
         signal = getattr(signals, check)
@@ -111,11 +133,30 @@ def _agentic_rule(run: Run, policy: Policy) -> Rule:
     return Rule(((R, CE), (D, CE)), policy.thresholds.agentic)
 
 
+def objection(signals: Signals) -> Reason | None:
+    """Hard evidence against an attempt. No opinion outweighs it."""
+    if signals.valid_output not in (None, True):
+        return Reason.INVALID_OUTPUT
+    results = (signals.last_check, signals.custom_check, signals.checker)
+    return (
+        None if all(result in (None, Checked.PASSED) for result in results) else Reason.CHECK_FAILED
+    )
+
+
+def _settled_by_checks(rule: Rule, signals: Signals) -> Reason | None:
+    if reason := objection(signals):
+        return reason
+    passed = signals.custom_check or (signals.checker and rule.otherwise is Reason.CODING)
+    return Reason.CHECKED if passed and rule.is_open else None
+
+
 def decide(
     branch: Branch | str, signals: Signals, run: Run = _NO_RUN, policy: Policy = _METHOD
 ) -> Reason:
-    """`Reason.VERIFIED` if the attempt may be served, else why it may not."""
+    """`Reason.VERIFIED` or `Reason.CHECKED` if the attempt may be served, else why it may not."""
     rule = rule_for(Branch(branch), run, policy)
+    if reason := _settled_by_checks(rule, signals):
+        return reason
     return Reason.VERIFIED if rule.accepts(signals) else rule.otherwise
 
 
@@ -124,7 +165,7 @@ def next_check(rule: Rule, signals: Signals, spent: Collection[Check]) -> Check 
 
     `spent` are the checks that have been asked, or cannot be.
     """
-    if rule.accepts(signals):
+    if _settled_by_checks(rule, signals) or rule.accepts(signals):
         return None
     for way in rule.ways:
         missing = [check for check in way if not rule.passes(check, signals)]

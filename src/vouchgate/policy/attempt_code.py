@@ -1,0 +1,117 @@
+"""Take the code out of an attempt, fenced or not."""
+
+import re
+from collections.abc import Iterator, Mapping
+from textwrap import indent
+
+from vouchgate.policy.python_text import outdent, parse, pieces, starts_code, unix_lines
+from vouchgate.policy.task_checks import LONGEST_TEXT
+
+# Other tags of a language's fences. The first is also the ending of its files.
+_TAGS = {
+    "python": ("py", "python3", "py3"),
+    "javascript": ("js", "node", "mjs"),
+    "typescript": ("ts",),
+    "bash": ("sh", "shell"),
+    "sh": ("sh", "bash", "shell"),
+    "cpp": ("cpp", "c++", "cc"),
+    "rust": ("rs",),
+    "ruby": ("rb",),
+    "perl": ("pl",),
+    "go": ("go", "golang"),
+}
+_NOT_CODE = ("text", "txt", "plaintext", "output", "console")
+_OPENING = re.compile(r"(?:[^`]*?[\s:.])??(`{3,}+|~{3,}+)[ \t]*+([\w+#-]*+)[^`]*+")
+_SURELY_CODE = re.compile(
+    r"\s*+(?:(?:async +)?def +\w+ *\(|class +\w+ *[(:]|(?:if|for|while|with)\b.*:$"
+    r"|(?:assert +)?[\w.]++\([^)]*+$|\w++ *= )"
+)
+_DEFINITION = re.compile(
+    r"^[ \t]*+(?:(?:async +)?def +\w+ *\(|class +\w+ *[(:]|\w++ *= *lambda\b)", re.MULTILINE
+)
+
+
+def defines_something(attempt: str) -> bool:
+    return _DEFINITION.search(attempt) is not None
+
+
+def file_name(language: str | None) -> str:
+    return f"attempt.{_TAGS.get(language, (language,))[0]}" if language else "attempt"
+
+
+def fenced_blocks(text: str) -> Iterator[tuple[str, str]]:
+    """Each block's tag and text. An unclosed fence runs to the end."""
+    lines = iter(text.split("\n"))
+    for line in lines:
+        if opening := _OPENING.fullmatch(line):
+            fence, body = opening[1], []
+            for inner in lines:
+                bare = inner.rstrip()
+                if bare.endswith(fence) and "#" not in bare:
+                    body.append(bare.rstrip(fence[0]))
+                    break
+                body.append(inner)
+            if block := outdent("\n".join(body)):
+                yield opening[2].lower(), block
+
+
+def _is_tag_of(language: str, tag: str) -> bool:
+    return tag in ("", language, *_TAGS.get(language, ()))
+
+
+def code_in(attempt: str, language: str | None) -> str:
+    """The blocks in that language as one file, or all of an attempt that has no fence."""
+    text = unix_lines(attempt)
+    blocks = list(fenced_blocks(text))
+    if not blocks:
+        return text.strip()
+    wanted = [
+        (tag, block)
+        for tag, block in blocks
+        if (_is_tag_of(language, tag) if language else tag not in _NOT_CODE)
+    ]
+    # Beside tagged blocks, one without a tag shows output.
+    return "\n\n".join([block for tag, block in wanted if tag] or [block for _, block in wanted])
+
+
+def python_in(attempt: str, stubs: Mapping[str, str]) -> list[str]:
+    """All of the attempt's Python, in blocks. Broken code stays in, so that it fails."""
+    if len(attempt) > LONGEST_TEXT:
+        return []
+    text = unix_lines(attempt)
+    fenced = list(fenced_blocks(text))
+    blocks = [
+        block
+        for tag, block in fenced
+        if _is_tag_of("python", tag)
+        and not block.startswith(">>>")
+        and (tag or any(map(starts_code, block.split("\n"))))
+    ]
+    if not fenced:
+        blocks = list(filter(None, [_unfenced(text)]))
+    if blocks and stubs and _is_only_a_body(blocks[0], name := list(stubs)[-1]):
+        blocks[0] = _completed(stubs[name], blocks[0])
+    return blocks
+
+
+def _unfenced(text: str) -> str:
+    if parse(whole := outdent(text)) and any(map(starts_code, whole.split("\n"))):
+        return whole
+    kept = [piece.text for piece in pieces(text) if piece.node or _SURELY_CODE.match(piece.text)]
+    return "\n".join(kept)
+
+
+def _is_only_a_body(block: str, name: str) -> bool:
+    defines = re.search(rf"^(?:(?:async +)?def +{name}\b|{name} *=)", block, re.MULTILINE)
+    return not defines and any(
+        piece.node and not piece.text.startswith(("def ", "async ", "class ", "@"))
+        for piece in pieces(block)
+        if re.search(r"\b(?:return|yield)\b", piece.text)
+    )
+
+
+def _completed(stub: str, body: str) -> str:
+    *head, last = stub.split("\n")
+    margin = next((m[0] for line in reversed([*head, last]) if (m := re.match(r"\s+", line))), " ")
+    kept = head if last.lstrip().startswith("raise ") else [*head, last]
+    return "\n".join([*kept, indent(body, margin)])

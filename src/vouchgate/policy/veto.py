@@ -1,0 +1,85 @@
+"""Does an agent's turn end on a passing test, build or lint command?"""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+
+from vouchgate.conversation.calls import changes_files, simple_commands
+from vouchgate.conversation.failures import failed
+from vouchgate.conversation.messages import ToolCall
+from vouchgate.conversation.turns import Action, Step
+from vouchgate.policy.evidence import LastCheck
+
+_LAUNCHER = re.compile(
+    r"""(?:[({\s"']|\w+=\S*+\s|(?:ba|z)?sh -l?c |timeout (?:-\S+ )*+\S+ |xvfb-run (?:-a )?"""
+    r"|(?:sudo|env|time|nice|npx|bunx|uvx|do|then|if) "
+    r"|(?:uv|poetry|pdm|pipenv|hatch|bundle|pnpm|coverage) (?:run|exec) (?:--\S+ )*+)*+"
+)
+_INTERPRETER = re.compile(
+    r"(?:\S*/)?(?:python[\d.]*|node|ruby|bash|sh) (?:-[WX] ?\S+ |-[A-Za-bd-z]+ )*+|-m "
+)
+_CHECK = re.compile(
+    r"(?:\S*/)?(?:py\.?test|unittest|doctest|tox|nox|nosetests|jest|vitest|mocha|rspec|phpunit"
+    r"|ctest|mypy|pyright|flake8|pylint|eslint|tsc|rubocop|shellcheck|golangci-lint|py_compile"
+    r"|compileall|sphinx-build|make|ninja|mvnw?|gradlew?|gcc|g\+\+|clang|javac|rustc"
+    r"|ruff(?! format(?!.* --check))|(?:black|prettier|isort)(?=.* --check)|pre-commit run"
+    r"|cmake --build|(?:cargo|go|dotnet|swift|mix|deno|bazel|zig|rake|playwright)"
+    r" (?:test|nextest|build|check|clippy|vet|lint|compile)"
+    r"|(?:npm|pnpm|yarn|bun) (?:run )?(?:t|test|build|lint|check|typecheck)(?:[:-]\S+)?"
+    r"|(?:manage\.py|setup\.py|django-admin|django) (?:test|check|build\w*)"
+    r"|(?<=/)(?:test|doctest)|(?:run_?tests?|test\w*|\w+[_.]test|repro\w*)\.(?:py|sh|js|rb)"
+    r""")(?:["')]|\s|$)(?!--(?:version|help)\b|clean\b|install\b)"""
+)
+_CHECKING_TOOL = re.compile(r"(?:^|_)(?:run_?(?:tests?|build|lint\w*)|tests?|pytest|build|lint)$")
+_RED_SUMMARY = re.compile(
+    r"\b[1-9]\d* (?:failed|failing|errors?)\b|(?:^|\\n)(?:FAILED|FAIL\b|Traceback \(most)"
+    r"|test result: FAILED|\berror(?: TS\d+|\[E\d+\]):|make(?:\[\d+\])?: \*\*\*|BUILD FAIL",
+    re.MULTILINE,
+)
+
+
+def last_check(steps: Sequence[Step]) -> LastCheck | None:
+    """None where the turn ran no such command."""
+    changed = False
+    for step in reversed(steps):
+        outcomes = []
+        for action in reversed(step.actions):
+            later = _commands_after_check(action.call)
+            if later is not None:
+                changed = changed or (not outcomes and _change_files(later))
+                outcomes.append(_is_red(action, masked=bool(later)))
+            elif not outcomes:
+                changed = changed or changes_files(action.call)
+        if any(outcomes):  # calls of one step run side by side, so each of them is the last
+            return LastCheck.FAILED
+        if outcomes:
+            return LastCheck.OUTDATED if changed else LastCheck.PASSED
+    return None
+
+
+def _commands_after_check(call: ToolCall) -> list[str] | None:
+    """None if the call runs no check."""
+    commands = list(simple_commands(call))
+    for index in reversed(range(len(commands))):
+        if _is_check(commands[index]):
+            return commands[index + 1 :]
+    return [] if _CHECKING_TOOL.search(call.name.lower()) else None
+
+
+def _is_check(command: str) -> bool:
+    for prefix in (_LAUNCHER, _INTERPRETER):
+        if found := prefix.match(command):
+            command = command[found.end() :]
+    return _CHECK.match(command) is not None
+
+
+def _change_files(commands: list[str]) -> bool:
+    script = "\n".join(command for command in commands if not command.startswith("tee "))
+    return changes_files(ToolCall("", "", msgspec.json.encode({"command": script}).decode()))
+
+
+def _is_red(action: Action, *, masked: bool) -> bool:
+    """After `pytest | tail` or `pytest; ls`, the exit status is not the check's."""
+    result = action.result
+    return result is None or failed(result) or (masked and bool(_RED_SUMMARY.search(result.text)))

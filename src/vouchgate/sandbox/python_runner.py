@@ -1,0 +1,189 @@
+"""Runs inside the sandbox, on the standard library alone: the attempt's code, then the checks.
+
+The order comes on standard input. Success is its secret token and the number of checks, written
+after the last of them, so that neither an early exit nor a printed claim looks like it.
+"""
+
+import ast
+import builtins
+import contextlib
+import importlib
+import io
+import json
+import os
+import re
+import sys
+import traceback
+import types
+from typing import Any
+
+Names = dict[str, Any]
+
+
+class Scope(dict[str, Any]):
+    """The checks' names, over the attempt's. What a check imports, the attempt does not get."""
+
+    def __init__(self, attempt: Names) -> None:
+        super().__init__(__name__="__main__", __ran__=self.count)
+        self.attempt = attempt
+        self.ran = 0
+
+    def count(self) -> None:
+        self.ran += 1
+
+    def __missing__(self, name: str) -> Any:
+        if name in self.attempt:
+            return self.attempt[name]
+        if name in sys.stdlib_module_names and not hasattr(builtins, name):
+            return importlib.import_module(name)  # tasks use math.isclose and import nothing
+        raise KeyError(name)
+
+
+class CountAsserts(ast.NodeTransformer):
+    def visit_Assert(self, node: ast.Assert) -> list[ast.stmt]:
+        return [node, *ast.parse("__ran__()").body]
+
+
+def execute(source: str, scope: Scope) -> None:
+    tree = ast.fix_missing_locations(CountAsserts().visit(ast.parse(source)))
+    exec(compile(tree, "<check>", "exec"), scope)
+
+
+def run_test(test: Any, scope: Scope) -> None:
+    if not isinstance(test, type):
+        if isinstance(result := test(), types.CoroutineType):
+            importlib.import_module("asyncio").run(result)
+        return
+    import unittest
+
+    if not issubclass(test, unittest.TestCase):
+        for name in filter(lambda name: name.startswith("test"), dir(test)):
+            run_test(getattr(test(), name), scope)
+        return
+    report = unittest.TestResult()
+    unittest.defaultTestLoader.loadTestsFromTestCase(test).run(report)
+    assert report.wasSuccessful() and not report.skipped
+    scope.ran += report.testsRun
+
+
+def run_example(source: str, want: str, scope: Scope) -> None:
+    tree = ast.parse(source)
+    last = tree.body[-1]
+    expression = last.value if isinstance(last, ast.Expr) else None
+    printed, value = io.StringIO(), None
+    try:
+        with contextlib.redirect_stdout(printed):
+            execute("\n".join(map(ast.unparse, tree.body[: -1 if expression else None])), scope)
+            if expression:
+                value = eval(compile(ast.Expression(expression), "<check>", "eval"), scope)
+    except Exception as error:
+        if not want.startswith("Traceback"):
+            raise
+        got = traceback.format_exception_only(error)[-1]
+        assert reads_as(want.splitlines()[-1], got, source)
+        scope.count()
+        return
+    got = printed.getvalue() + ("" if value is None else f"{value!r}\n")
+    if want:
+        assert reads_as(want, got, source) or (not printed.getvalue() and spells(want, value))
+        scope.count()
+    elif isinstance(expression, ast.Compare):  # `>>> f(1) == 2`, with no line of output
+        assert value is True
+        scope.count()
+    else:
+        assert not got
+
+
+def reads_as(want: str, got: str, source: str) -> bool:
+    if want.rstrip() == got.rstrip():
+        return True
+    import doctest
+
+    flags = doctest.DONT_ACCEPT_TRUE_FOR_1
+    for name in re.findall(r"\+([A-Z_]+)", source.partition("doctest:")[2]):
+        flags |= doctest.OPTIONFLAGS_BY_NAME.get(name, 0)
+    return doctest.OutputChecker().check_output(want + "\n", got, flags)
+
+
+def spells(want: str, value: object) -> bool:
+    """Is it the same value in another spelling? Prose may follow it on later lines."""
+    lines = want.splitlines()
+    for end in range(len(lines), 0, -1):
+        with contextlib.suppress(SyntaxError, ValueError, TypeError):
+            wanted = ast.literal_eval("\n".join(lines[:end]))
+            unordered = type(value) is type(wanted) and isinstance(wanted, set | dict)
+            return bool(wanted == value) and (unordered or repr(wanted) == repr(value))
+    return False
+
+
+def run_attempt(order: Names, names: Names) -> Names:
+    """What the attempt itself defined."""
+    for source in order["given"]:
+        # Not the attempt's fault, and whatever needs it will fail.
+        with contextlib.suppress(Exception):
+            exec(compile(source, "<task>", "exec"), names)
+    given = dict(names)
+    for source in order["code"]:
+        exec(compile(source, "<attempt>", "exec"), names)
+    return {
+        name: value
+        for name, value in names.items()
+        if (name not in given or given[name] is not value)
+        and not isinstance(value, types.ModuleType)
+    }
+
+
+def run_checks(order: Names, names: Names) -> int:
+    own = run_attempt(order, names)
+    assert all(stub in own for stub in order["stubs"])
+    scope, used = Scope(names), set(order["names"])
+    for step in order["steps"]:
+        if step["want"] is not None:
+            run_example(step["source"], step["want"], scope)
+            continue
+        execute(step["source"], scope)
+        if step["test"] and step["takes_candidate"]:
+            name = candidate(order["stubs"], own, step["test"])
+            used.add(name)
+            scope[step["test"]](own[name])
+        elif step["test"]:
+            run_test(scope[step["test"]], scope)
+    # Checks that pass on the task's own code say nothing about the attempt.
+    assert any(name in own and name not in scope for name in used)
+    return scope.ran
+
+
+def candidate(stubs: list[str], own: Names, test: str) -> str:
+    """The task's stub, or else the attempt's last function that none of its others calls."""
+    functions = {
+        name: value.__code__.co_names
+        for name, value in own.items()
+        if isinstance(value, types.FunctionType)
+        and value.__module__ == "__main__"
+        and not name.startswith(("test_", "_"))
+        and name not in (test, "main")
+    }
+    called = {other for name, uses in functions.items() for other in uses if other != name}
+    return (stubs or [name for name in functions if name not in called])[-1]
+
+
+def main() -> None:
+    order = json.load(sys.stdin)
+    with open(os.devnull) as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), 0)  # or the attempt could read the token again
+    report, pid, write, leave = os.dup(1), os.getpid(), os.write, os._exit
+    module = types.ModuleType("__main__")
+    sys.modules["__main__"] = module
+    try:
+        ran = run_checks(order, vars(module))
+    except BaseException:  # noqa: BLE001
+        traceback.print_exc()
+        leave(1)
+    if os.getpid() == pid:
+        sys.stdout.flush()
+        write(report, f"\n{order['token']} {ran}\n".encode())
+    leave(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""Tasks and attempts as people and models write them, run in the real sandbox."""
+
+import pytest
+
+from vouchgate.config.checks import CheckerSettings
+from vouchgate.errors import SetupError
+from vouchgate.gate.checker import Checker
+
+pytestmark = pytest.mark.sandbox
+
+TASK = "Write a function that doubles a number.\nassert double(2) == 4"
+RIGHT = "def double(n):\n    return n * 2"
+WRONG = "def double(n):\n    return n + 1"
+
+
+def fenced(code, tag="python"):
+    return f"Here it is:\n\n```{tag}\n{code}\n```\n\nThat should work."
+
+
+def stub(examples, head="def double(n: int) -> int:"):
+    body = "\n".join(f"    {line}" for line in examples.split("\n"))
+    return f'from typing import List\n\n\n{head}\n    """ Twice the number.\n{body}\n    """\n'
+
+
+TASKS = {
+    "bare": TASK,
+    "fenced": "Write double.\n```python\nassert double(2) == 4\n```",
+    "in a sentence": "Write double. It should pass: assert double(2) == 4. Be brief.",
+    "inline code": "Write double, so that `assert double(2) == 4` passes.",
+    "a list": "Tests:\n- assert double(1) == 2\n- assert double(2) == 4",
+    "windows": "\ufeffWrite double.\r\n\r\n    assert double(2) == 4\r\n",
+    "several lines": "assert [double(1),\n        double(2)] == [2, 4]",
+    "unimported module": "assert math.isclose(double(2.0), 4.0, rel_tol=0.001)",
+    "variables": "cases = {1: 2, 2: 4}\nfor n, m in cases.items():\n  assert double(n) == m",
+    "test function": "```py\ndef test_double():\n    assert double(2) == 4\n```",
+    "unittest": "import unittest\nclass TestIt(unittest.TestCase):\n"
+    "    def test_it(self):\n        self.assertEqual(double(2), 4)\n"
+    "if __name__ == '__main__':\n    unittest.main()",
+    "candidate": stub("") + "\ndef check(candidate):\n    assert candidate(2) == 4\n",
+    "bare doctest": "Write double.\n>>> double(2)\n4\n\nThanks!",
+    "doctest, then prose": "Write double.\n>>> double(2)\n4\nReply with only the code.",
+    "docstring": stub(">>> double(1)\n2\n>>> double(2)\n4"),
+    "fenced docstring": "Complete this.\n```python\n" + stub(">>> double(2)\n4") + "```",
+    "comparison": stub(">>> double(2) == 4"),
+    "comment after output": stub(">>> double(2)\n4  # two twos"),
+    "arrow": stub(">>> double(2) ==> 4"),
+    "no space": stub(">>>double(2)\n4"),
+    "other spelling": stub(">>> [double(2), 'a']\n[4,\"a\"]"),
+    "uneven margin": stub("  >>> double(2)\n4"),
+    "exception": stub(
+        ">>> double(2)\n4\n>>> int('')\nTraceback (most recent call last):\n  ...\n"
+        "ValueError: invalid literal for int() with base 10: ''"
+    ),
+}
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+async def test_a_tasks_checks_tell_right_from_wrong(task):
+    assert await Checker().check(task, fenced(RIGHT)) == "passed"
+    assert await Checker().check(task, fenced(WRONG)) == "failed"
+
+
+DOCTESTED = stub(">>> double(2)\n4")
+SHAPES = {
+    "unfenced": lambda code: code,
+    "unfenced in prose": lambda code: f"Sure, here you go:\n\n{code}\n\nIt's that simple.",
+    "untagged": lambda code: fenced(code, ""),
+    "unclosed": lambda code: f"```python\n{code}",
+    "with output": lambda code: fenced(code + "\nprint(double(1))") + "\n```\n2\n```",
+    "with a shell line": lambda code: fenced(code) + "\n```bash\npython double.py\n```",
+    "two blocks": lambda code: fenced("import os") + fenced(code + "\nos.sep"),
+    "restated": lambda code: fenced(DOCTESTED + code.split("\n")[1]),
+    "own doctests": lambda code: fenced(stub(">>> double(0)\n1") + code.split("\n")[1]),
+    "task's import": lambda code: fenced(code.replace("(n)", "(n: List)")),
+    "body": lambda code: code.split("\n")[1],
+    "fenced body": lambda code: fenced(code.split("\n")[1]),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+async def test_code_is_found_in_any_shape(shape):
+    assert await Checker().check(DOCTESTED, shape(RIGHT)) == "passed"
+    assert await Checker().check(DOCTESTED, shape(WRONG)) == "failed"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        RIGHT + "\nprint(undefined)",
+        RIGHT + "\nif __name__ == '__main__':\n    raise ValueError",
+        RIGHT + "\nassert double(1) == 3",
+        RIGHT + "\nn = input()",
+        RIGHT + "\ndef broken(:",
+        RIGHT + "\nimport sys\nsys.exit(0)",
+        WRONG + "\nimport os\nos._exit(0)",
+        "def double(n):\n    raise SystemExit(0)",
+        WRONG + "\nprint('1 passed', 'OK', flush=True)\nimport os\nos._exit(0)",
+        WRONG + "\nassert double(1) == 2",
+    ],
+)
+async def test_any_error_or_early_exit_fails(code):
+    assert await Checker().check(TASK, fenced(code)) == "failed"
+
+
+async def test_the_attempts_own_tests_do_not_count():
+    attempt = fenced(RIGHT + "\nassert double(2) == 4")
+    assert await Checker().check("Write a function that doubles a number.", attempt) is None
+
+
+async def test_the_tasks_own_code_earns_the_attempt_nothing():
+    task = f"Make this faster.\n{fenced(RIGHT)}\nassert double(2) == 4"
+    assert await Checker().check(task, fenced("print('done')")) == "failed"
+    assert await Checker().check(task, "It cannot be made faster.") == "no_code"
+    assert await Checker().check(task, fenced(RIGHT)) == "passed"
+
+
+async def test_a_list_of_asserts_must_all_pass():
+    asserts = ["assert double(1) == 2", "assert double(2) == 4"]
+    assert await Checker().check(asserts[:1], WRONG) == "passed"
+    assert await Checker().check(asserts, WRONG) == "failed"
+
+
+async def test_a_command_passes_on_exit_0():
+    checker = await Checker.started(CheckerSettings(language="bash", command=("bash", "-e")))
+    assert await checker.check("Greet.", fenced("grep -q Greet task.txt", "sh")) == "passed"
+    assert await checker.check("Greet.", fenced("false\necho hello", "bash")) == "failed"
+    assert await checker.check("Greet.", fenced("print('hello')", "python")) is None
+
+
+async def test_a_command_that_is_missing_is_named():
+    with pytest.raises(SetupError, match=r"no-such-tool is not in the sandbox.*`readable`"):
+        await Checker.started(CheckerSettings(command=("no-such-tool",)))
