@@ -43,7 +43,7 @@ def last_check(steps: Sequence[Step]) -> LastCheck | None:
     """None where the turn ran no such command."""
     changed = False
     for step in reversed(steps):
-        outcomes = []
+        outcomes: list[bool] = []
         for action in reversed(step.actions):
             later = _commands_after_check(action.call)
             if later is not None:

@@ -1,0 +1,56 @@
+"""The checker's place in a request's journey."""
+
+import pytest
+
+from tests.support.histories import BASH, OK, assistant, run, user
+from tests.support.script import HANG, Say, score
+
+pytestmark = pytest.mark.sandbox
+
+TASK = "Write a function that doubles a number.\nassert double(2) == 4"
+RIGHT = "def double(n):\n    return n * 2"
+WRONG = "def double(n):\n    return n + 1"
+
+
+@pytest.fixture
+async def gateway(start):
+    return await start(checker={"language": "python"})
+
+
+async def test_code_that_passes_is_served_on_no_opinion(gateway, backend, stream):
+    backend.on(typing="coding", attempt=Say(RIGHT, delay=0.2))
+    result = await gateway.chat(TASK, stream=stream)
+    assert (result.text, result.tier, result.reason) == (RIGHT, "local", "checked")
+    assert result.branch == "coding"
+    assert sorted(backend.purposes) == ["attempt", "typing"]
+
+
+@pytest.mark.parametrize("label", ["coding", "answer", "chat", "agentic", "abstain"])
+async def test_the_checks_decide_whatever_the_judge_thinks(gateway, backend, label):
+    backend.on(typing=label, attempt=[WRONG, RIGHT], readout=score(0.99))
+    assert (await gateway.chat(TASK)).reason == "check_failed"
+    assert "n + 1" not in backend.last("serve").text
+    assert (await gateway.chat(TASK)).reason == "checked"
+    assert "readout" not in backend.purposes
+
+
+async def test_a_coding_label_still_cancels_what_nothing_could_check(gateway, backend):
+    backend.on(typing="coding", attempt=HANG)
+    assert (await gateway.chat("Write a function that doubles a number.")).reason == "coding"
+
+
+async def test_only_the_current_tasks_checks_count(gateway, backend):
+    backend.on(typing="coding", attempt=RIGHT)
+    history = [user(TASK), assistant(RIGHT), user("Now make it triple.")]
+    assert (await gateway.chat(history)).reason == "coding"
+
+
+async def test_talk_about_an_assert_is_judged_as_talk(gateway, backend):
+    backend.on(typing="chat", attempt="It says that twice two is four.", readout=score(0.9))
+    assert (await gateway.chat("What does this mean?\nassert double(2) == 4")).reason == "verified"
+
+
+async def test_an_agents_answer_is_not_run(gateway, backend):
+    backend.on(attempt=RIGHT)
+    result = await gateway.chat(run(OK, task=TASK), tools=[BASH])
+    assert (result.branch, result.reason) == ("agentic", "unverified")
