@@ -92,7 +92,7 @@ def test_switchyards_spellings(load):
         (changed(near={"api_key_env": "UNSET_KEY"}), "near.api_key_env", "export UNSET_KEY"),
         (changed(near={"api_key_env": "sk-pasted"}), "near.api_key_env", "environment variable"),
         (changed(near={"api_key": "sk-pasted"}), "near.api_key", "`api_key_env`?"),
-        (changed(local={"price": {"input": 1}}), "targets.local.price", "unknown key"),
+        (changed(local={"price": {"input": 1}}), "targets.local.price.output", "US dollars"),
         (changed(tables={"server": {"api_keys_env": "K"}}), "server.api_keys_env", "unknown key"),
     ],
     ids=lambda value: value if len(value) < 40 else "file",

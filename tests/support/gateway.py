@@ -78,6 +78,7 @@ class Client:
         self.url = url
         self.session = session
         self.decisions = []
+        self.finished = []
 
     async def send(self, method, path, **options):
         async with self.session.request(method, self.url + path, **options) as response:
@@ -101,6 +102,8 @@ async def running_gateway(config, data_dir=None):
     router = Router(config, lambda decision, _: client.decisions.append(decision), data_dir)
     async with listening(router, "127.0.0.1", 0) as url, aiohttp.ClientSession() as session:
         client = Client(url, session)
+        client.router = router
+        router.on_finished.append(client.finished.append)
         yield client
 
 

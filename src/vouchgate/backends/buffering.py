@@ -31,6 +31,9 @@ async def buffer(response: Response, wire: Format, request: Request) -> Buffered
         else:
             sent = await response.read()
             events = wire.decode_reply(sent)
+    except BackendError as error:
+        response.fail(error)
+        raise
     finally:
         response.close()
     native = is_native(request, wire)

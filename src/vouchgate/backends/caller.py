@@ -3,17 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from vouchgate.backends.calls import Call, Meter
 from vouchgate.wire.format import Format
 from vouchgate.wire.headers import ACCOUNTS, CREDENTIALS, presented_key
 
 _TRACE = ("traceparent", "tracestate")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Caller:
     wire: Format | None = None
     model: str = "*"  # the name that it asked for
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    keeps_text: bool = False  # of the reply that is relayed to it
+    meters: list[Meter] = field(default_factory=list, repr=False, compare=False)
+
+    def calls(self) -> tuple[Call, ...]:
+        """Every call made for it so far, in the order that they began."""
+        return tuple(map(Meter.read, self.meters))
 
     def headers_for(self, wire: Format, *, own: bool, credentials: bool) -> dict[str, str]:
         """`own` is for a call that carries the client's request, and not one of the gateway's."""

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from vouchgate.backends.calls import Meter
 from vouchgate.config import Client
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import FORMATS, MESSAGES
@@ -49,12 +50,16 @@ class Response:
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
+        self.meter: Meter | None = None
 
     async def read(self) -> bytes:
         try:
-            return await self._response.read()
+            body = await self._response.read()
         except _FAILURES as error:
             raise _interrupted(error) from error
+        if self.meter:
+            self.meter.saw_body(body)
+        return body
 
     async def chunks(self) -> AsyncIterator[bytes]:
         try:
@@ -63,7 +68,13 @@ class Response:
         except _FAILURES as error:
             raise _interrupted(error) from error
 
+    def fail(self, error: BackendError) -> None:
+        if self.meter:
+            self.meter.fail(error)
+
     def close(self) -> None:
+        if self.meter:
+            self.meter.stop()
         # An unfinished body closes its connection, which is how a server learns to stop.
         self._response.release()
 
@@ -103,15 +114,28 @@ class Endpoint:
         return self._base._replace(path=base + path).geturl()
 
     async def post(
-        self, body: bytes, purpose: Purpose, passed: Mapping[str, str], *, relayed: bool = False
+        self,
+        body: bytes,
+        purpose: Purpose,
+        passed: Mapping[str, str],
+        new_meter: Callable[[], Meter],
+        *,
+        relayed: bool = False,
     ) -> Response:
         """`passed` are the caller's headers. A `relayed` stream may run until it falls silent."""
         limits = self._idle if relayed else self._whole
         retries = 0
         while True:
+            meter = new_meter()
             try:
-                return await self._send(self._url, body, self._headers(purpose, passed), limits)
+                response = await self._send(self._url, body, self._headers(purpose, passed), limits)
+                response.meter = meter
+                return response
+            except asyncio.CancelledError:
+                meter.stop()
+                raise
             except BackendError as error:
+                meter.fail(error)
                 wait = _retry_wait(error, purpose, retries)
                 if wait is None or retries == self.client.max_retries:
                     raise

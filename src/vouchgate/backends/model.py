@@ -3,12 +3,14 @@
 from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import partial
+from time import monotonic
 from typing import Self
 
 from msgspec import structs
 
 from vouchgate.backends.buffering import Buffered, buffer
 from vouchgate.backends.caller import Caller
+from vouchgate.backends.calls import Meter
 from vouchgate.backends.dialect import Dialect
 from vouchgate.backends.discovery import DiscoveredWindow
 from vouchgate.backends.http import Endpoint, Purpose, Response
@@ -135,7 +137,17 @@ class Model:
         for name in self.target.omit_body_fields:
             body.pop(name, None)
         headers = self._headers(own=purpose in (Purpose.SERVE, Purpose.ATTEMPT))
-        return await self.endpoint.post(dump(body), purpose, headers, relayed=relayed)
+        sent = dump(body)
+        new_meter = partial(self._new_meter, purpose, sent)
+        return await self.endpoint.post(sent, purpose, headers, new_meter, relayed=relayed)
+
+    def _new_meter(self, purpose: Purpose, sent: bytes) -> Meter:
+        price = self.target.price
+        meter = Meter(purpose.value, self.name, self.id, price, self.wire, sent, monotonic())
+        if self.caller.keeps_text and purpose is Purpose.SERVE:
+            meter.kept = []
+        self.caller.meters.append(meter)
+        return meter
 
     def _headers(self, *, own: bool) -> dict[str, str]:
         credentials = self.endpoint.client.forward_auth

@@ -19,8 +19,11 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
     async for chunk in chunks:
         if block := splitter.feed(chunk):
             started = True
+            last = wire.ends_stream(block)
+            if response.meter:
+                response.meter.saw_frames(block, last=last)
             yield block
-            if wire.ends_stream(block):
+            if last:
                 # Reading on to the end of the body returns the connection to the pool.
                 with suppress(TimeoutError, BackendError):
                     async with asyncio.timeout(_DRAIN_SECONDS):
@@ -29,6 +32,8 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
                 return
     rest = splitter.rest()
     if wire.ends_stream(rest):
+        if response.meter:
+            response.meter.saw_frames(rest, last=True)
         yield rest
     elif started:
         raise BackendError(Fault.CUT_OFF, "The model server's stream ended before its last event.")

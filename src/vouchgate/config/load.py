@@ -14,6 +14,7 @@ from vouchgate.config.settings import (
     Client,
     Config,
     GatedRoute,
+    Ledger,
     PassthroughRoute,
     Server,
     State,
@@ -30,7 +31,7 @@ from vouchgate.config.tables import (
 )
 from vouchgate.errors import ConfigError
 
-_SECTIONS = ("schema_version", "llm_clients", "targets", "routes", "server", "state")
+_SECTIONS = ("schema_version", "llm_clients", "targets", "routes", "server", "state", "ledger")
 _ROUTE_ALIASES = {
     "efficient_target": "local_target",
     "capable_target": "cloud_target",
@@ -103,12 +104,13 @@ def _config(document: dict[str, Any], environ: Mapping[str, str]) -> Config:
         raise BadKeyError("routes", "there is no route. Add a [routes.NAME] table.")
     server = read_table(Server, document.get("server", {}), "server")
     state = read_table(State, document.get("state", {}), "state")
+    ledger = read_table(Ledger, document.get("ledger", {}), "ledger")
     api_keys = {
         name: _api_key(client.api_key_env, key_path("llm_clients", name), environ)
         for name, client in clients.items()
         if client.api_key_env
     }
-    return Config(clients, targets, routes, server, state, api_keys, tuple(warnings))
+    return Config(clients, targets, routes, server, state, api_keys, tuple(warnings), ledger=ledger)
 
 
 def _tables(document: dict[str, Any], section: str) -> Iterator[tuple[str, str, dict[str, Any]]]:

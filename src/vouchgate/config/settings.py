@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from vouchgate.config.checks import CheckerSettings, Functions
+from vouchgate.config.prices import Price
 from vouchgate.policy.steps import FINAL_CALLS
 from vouchgate.policy.table import Policy, Share, Thresholds
 
@@ -31,6 +32,10 @@ Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
 Size = Annotated[int, Meta(gt=0, description="a whole number above 0")]
 Duration = Annotated[float, Meta(gt=0, le=1e12, description="a number above 0, without a unit")]
 Body = Annotated[dict[str, Any], Meta(description="a table, such as { top_k = 20 }")]
+Labels = Annotated[
+    dict[str, str] | tuple[str, ...],
+    Meta(description='a table of texts, such as { team = "search" }, or a list of them'),
+]
 Headers = Annotated[
     dict[
         Annotated[str, Meta(pattern=r"\A[A-Za-z0-9!#$%&'*+.^_`|~-]+\Z")],
@@ -60,6 +65,8 @@ class Target(Struct, frozen=True, kw_only=True):
     reasoning_effort: Name | None = None
     context_window: Size | None = None
     detect_truncation: Flag = True
+    price: Price | None = None
+    labels: Labels = {}
 
 
 class Route(Struct, frozen=True, kw_only=True):
@@ -142,6 +149,11 @@ class State(Struct, frozen=True, kw_only=True):
         return data_dir / "state.db" if data_dir else None
 
 
+class Ledger(Struct, frozen=True, kw_only=True):
+    record_text: Flag = False
+    retention_days: Duration = 30
+
+
 @dataclass(frozen=True)
 class Config:
     """A checked config file. Each mapping is keyed by the names of its tables."""
@@ -154,3 +166,4 @@ class Config:
     api_keys: Mapping[str, str] = field(repr=False)
     warnings: tuple[str, ...]
     file: Path = Path()  # other files that it names are found from its folder
+    ledger: Ledger = field(default_factory=Ledger)

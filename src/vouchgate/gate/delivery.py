@@ -13,6 +13,7 @@ from vouchgate.conversation.reply import assemble, events_of
 from vouchgate.conversation.request import Request
 from vouchgate.errors import BackendError
 from vouchgate.gate.decision import Decision
+from vouchgate.gate.finished import Finished
 from vouchgate.gate.incoming import Incoming
 from vouchgate.policy.reasons import Reason
 from vouchgate.state.signatures import Signatures
@@ -26,6 +27,7 @@ class Routed:
     decision: Decision
     incoming: Incoming
     model: Model
+    finished: Finished  # complete once `reply` has ended
     attempt: Buffered | None = None  # only ever an accepted one
     request: Request | None = None  # None where the gate has not read the client's
     signatures: Signatures | None = None
@@ -36,18 +38,26 @@ class Routed:
 
         Raises `BackendError`, or `RequestError` for what the model's format cannot say.
         """
-        if self.attempt:
-            yield self._replayed(self.attempt)
-            return
-        response = await self._open()
+        response = failure = None
         try:
+            if self.attempt:
+                yield self._replayed(self.attempt)
+                return
+            response = await self._open()
             if self.incoming.envelope.stream:
                 async with aclosing(whole_frames(response, self.model.wire)) as blocks:
                     yield self._relayed(blocks)
             else:
                 yield await self._whole(await response.read())
+        except BaseException as error:
+            failure = type(error)
+            if response and isinstance(error, BackendError):
+                response.fail(error)
+            raise
         finally:
-            response.close()
+            if response:
+                response.close()
+            self.finished.end_reply(failure)
 
     @property
     def _is_native(self) -> bool:

@@ -1,19 +1,21 @@
 """The gate's front door: find the route, apply its mode, and record the decision."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from vouchgate.backends.fleet import Fleet
 from vouchgate.backends.model import Model
-from vouchgate.config import Config, GatedRoute, PassthroughRoute, Route
+from vouchgate.config import Config, GatedRoute, PassthroughRoute
 from vouchgate.errors import RequestError
 from vouchgate.gate.breaker import Breaker
 from vouchgate.gate.checks import route_checks
 from vouchgate.gate.counting import count_tokens
 from vouchgate.gate.decision import Decision, Finding, Observer
 from vouchgate.gate.delivery import Routed
+from vouchgate.gate.finished import Finished
 from vouchgate.gate.incoming import Incoming
 from vouchgate.gate.routes import Routes
 from vouchgate.gate.shadow import ShadowWork
@@ -35,6 +37,7 @@ class Router:
     ) -> None:
         self.config = config
         self.kill_switch = False
+        self.on_finished: list[Callable[[Finished], None]] = []
         self._observer = observer
         self.checks = route_checks(config)
         self._fleet = Fleet(config)
@@ -51,16 +54,21 @@ class Router:
     async def route(self, incoming: Incoming) -> Routed:
         """Decide who serves a request. Raises `RequestError`."""
         route = self.routes.find(incoming.envelope.model)
+        finished = Finished(incoming, route, self.on_finished)
         if isinstance(route, PassthroughRoute):
             finding = Finding(Reason.PASSTHROUGH)
         else:
-            finding = await self._gated(route, incoming)
+            try:
+                finding = await self._gated(route, finished)
+            except BaseException as error:
+                finished.end_reply(type(error))
+                raise
         model = self._model(route, finding.reason.tier, incoming)
-        decision = self._record(incoming, route, model, finding)
+        decision = self._record(finished, model, finding)
         accepted = finding.attempt if decision.tier is Tier.LOCAL else None
         rewrite = finding.rewrite.name if finding.rewrite else None
         signatures = Signatures(self._state, rewrite) if finding.request else None
-        return Routed(decision, incoming, model, accepted, finding.request, signatures)
+        return Routed(decision, incoming, model, finished, accepted, finding.request, signatures)
 
     async def count_tokens(self, incoming: Incoming) -> bytes:
         route = self.routes.find(incoming.envelope.model)
@@ -72,26 +80,27 @@ class Router:
         await self._state.close()
         await self._shadow_state.close()
 
-    async def _gated(self, route: GatedRoute, incoming: Incoming) -> Finding:
+    async def _gated(self, route: GatedRoute, finished: Finished) -> Finding:
         if route.mode == "off":
             return Finding(Reason.MODE_OFF)
         if self.kill_switch:
-            return await self._bypass(route, incoming)
+            return await self._bypass(route, finished)
         if route.mode == "shadow":
-            self._shadow.start(incoming.id, partial(self._try_in_shadow, route, incoming))
+            self._shadow.start(finished, partial(self._try_in_shadow, route, finished))
             return Finding(Reason.SHADOW)
-        return await (await self._turn_gate(route, incoming, self._state)).decide()
+        return await (await self._turn_gate(route, finished, self._state)).decide()
 
-    async def _bypass(self, route: GatedRoute, incoming: Incoming) -> Finding:
+    async def _bypass(self, route: GatedRoute, finished: Finished) -> Finding:
         if route.mode == "active":
             with suppress(RequestError):  # the capable tier may yet understand the request
-                gate = await self._turn_gate(route, incoming, self._state, writes=False)
+                gate = await self._turn_gate(route, finished, self._state, writes=False)
                 return await gate.bypass(Reason.KILL_SWITCH)
         return Finding(Reason.KILL_SWITCH)
 
     async def _turn_gate(
-        self, route: GatedRoute, incoming: Incoming, store: Store, *, writes: bool = True
+        self, route: GatedRoute, finished: Finished, store: Store, *, writes: bool = True
     ) -> TurnGate:
+        incoming = finished.incoming
         identity = read_identity(incoming.headers)
         scope = Scope(store, self.config.state.idle_seconds, route.id, identity)
         tier = LocalTier(
@@ -101,15 +110,16 @@ class Router:
             self.checks[route.id],
             incoming.caller,
         )
-        return await TurnGate.open(tier, scope, incoming.request, writes=writes)
+        finished.gate = await TurnGate.open(tier, scope, incoming.request, writes=writes)
+        return finished.gate
 
-    async def _try_in_shadow(self, route: GatedRoute, incoming: Incoming) -> None:
+    async def _try_in_shadow(self, route: GatedRoute, finished: Finished) -> None:
         try:
-            finding = await (await self._turn_gate(route, incoming, self._shadow_state)).decide()
+            finding = await (await self._turn_gate(route, finished, self._shadow_state)).decide()
         except RequestError:
             return  # the capable tier has the request, and tells the client what is wrong
-        model = self._model(route, finding.reason.tier, incoming)
-        self._record(incoming, route, model, finding, hypothetical=True)
+        model = self._model(route, finding.reason.tier, finished.incoming)
+        self._record(finished, model, finding, hypothetical=True)
 
     def _model(self, route: PassthroughRoute | GatedRoute, tier: Tier, incoming: Incoming) -> Model:
         if isinstance(route, PassthroughRoute):
@@ -119,14 +129,9 @@ class Router:
         return self._fleet.models[name].called_by(incoming.caller)
 
     def _record(
-        self,
-        incoming: Incoming,
-        route: Route,
-        model: Model,
-        finding: Finding,
-        *,
-        hypothetical: bool = False,
+        self, finished: Finished, model: Model, finding: Finding, *, hypothetical: bool = False
     ) -> Decision:
+        incoming, route = finished.incoming, finished.route
         decision = Decision(
             id=incoming.id,
             route=route.id,
@@ -142,6 +147,7 @@ class Router:
             handoff=finding.handoff,
             hypothetical=hypothetical,
         )
+        finished.note(decision, finding)
         if self._observer:
             self._observer(decision, finding)
         return decision

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from vouchgate.gate.finished import Finished
+
 log = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 4
@@ -16,13 +18,16 @@ class ShadowWork:
     def __init__(self) -> None:
         self._running: set[asyncio.Task[None]] = set()
 
-    def start(self, decision_id: str, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    def start(self, finished: Finished, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         if len(self._running) >= MOST_AT_ONCE:
+            decision_id = finished.incoming.id
             log.info("%s has no shadow decision: %d are under way", decision_id, MOST_AT_ONCE)
             return
         task = asyncio.create_task(work())
         self._running.add(task)
         task.add_done_callback(self._running.discard)
+        finished.begin_part()
+        task.add_done_callback(lambda _: finished.end_part())
 
     async def close(self) -> None:
         for task in self._running:

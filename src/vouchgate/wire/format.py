@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from vouchgate.conversation.reply import Event, Reply
+from vouchgate.conversation.reply import Event, Reply, Usage
 from vouchgate.conversation.request import Request
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.wire.documents import Fields
@@ -63,6 +63,8 @@ class Format(Protocol):
     def with_effort(self, fields: Fields, effort: str) -> Fields: ...
 
     def decode_reply(self, body: bytes) -> list[Event]: ...
+
+    def read_usage(self, counts: object) -> Usage | None: ...
 
     def stream_decoder(self) -> StreamDecoder: ...
 

@@ -1,7 +1,13 @@
 """OpenAI Chat Completions."""
 
 from vouchgate.wire.chat.patch_request import HISTORY, INVALID_ID, patch_request
-from vouchgate.wire.chat.read_reply import decode_reply, ends_stream, signatures_in, stream_decoder
+from vouchgate.wire.chat.read_reply import (
+    decode_reply,
+    ends_stream,
+    read_usage,
+    signatures_in,
+    stream_decoder,
+)
 from vouchgate.wire.chat.read_request import NAME, decode_request
 from vouchgate.wire.chat.write_reply import client_stream, encode_reply, replay, stream_encoder
 from vouchgate.wire.chat.write_request import (
@@ -31,6 +37,7 @@ __all__ = [
     "ends_stream",
     "headers",
     "patch_request",
+    "read_usage",
     "replay",
     "signatures_in",
     "stream_decoder",

@@ -120,7 +120,7 @@ def decode_reply(body: bytes) -> list[Event]:
         calls.append(Call(choice.message.function_call.name, choice.message.function_call))
     for position, call in enumerate(call.neutral() for call in calls):
         events += (CallStart(call.id, call.name), CallDelta(position, call.arguments))
-    return [*events, Finish(_stop(choice), _usage(completion))]
+    return [*events, Finish(_stop(choice), read_usage(completion.usage))]
 
 
 def first_text(body: bytes) -> str:
@@ -140,7 +140,7 @@ class _StreamDecoder:
         if frame.data == DONE:
             return [Finish(self._stop, self._usage)]
         chunk = _completion(frame.data)
-        self._usage = _usage(chunk) or self._usage
+        self._usage = read_usage(chunk.usage) or self._usage
         choice = _only_choice(chunk)
         if choice is None:
             return []
@@ -222,8 +222,8 @@ def _stop(choice: _Choice) -> Stop | None:
     return _STOPS.get(choice.finish_reason, Stop.UNKNOWN) if choice.finish_reason else None
 
 
-def _usage(completion: Completion) -> Usage | None:
-    usage = salvage(completion.usage, _Usage)
+def read_usage(counts: object) -> Usage | None:
+    usage = salvage(counts, _Usage)
     if usage is None:
         return None
     details = usage.prompt_tokens_details or _PromptDetails()

@@ -4,6 +4,7 @@ from vouchgate.wire.messages.patch_request import HISTORY, INVALID_ID, patch_req
 from vouchgate.wire.messages.read_reply import (
     decode_reply,
     ends_stream,
+    read_usage,
     signatures_in,
     stream_decoder,
 )
@@ -42,6 +43,7 @@ __all__ = [
     "ends_stream",
     "headers",
     "patch_request",
+    "read_usage",
     "replay",
     "signatures_in",
     "stream_decoder",

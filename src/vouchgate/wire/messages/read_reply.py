@@ -143,16 +143,20 @@ class _StreamDecoder:
         stop = _STOPS.get(ending.stop_reason, Stop.UNKNOWN) if ending.stop_reason else None
         why = ending.stop_details and ending.stop_details.explanation
         refusal = [Delta(Refusal, why)] if why else []
-        return [*refusal, Finish(stop, self._total(), ending.stop_sequence)]
+        return [*refusal, Finish(stop, _total(self._usage), ending.stop_sequence)]
 
-    def _total(self) -> Usage | None:
-        usage = self._usage
-        if usage.input_tokens is None:
-            return None
-        read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
-        thought = (usage.output_tokens_details or _OutputDetails()).thinking_tokens or 0
-        total = usage.input_tokens + read + written
-        return Usage(total, usage.output_tokens or 0, read, written, thought)
+
+def read_usage(counts: object) -> Usage | None:
+    return _total(salvage(counts, _Usage) or _Usage())
+
+
+def _total(usage: _Usage) -> Usage | None:
+    if usage.input_tokens is None:
+        return None
+    read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    thought = (usage.output_tokens_details or _OutputDetails()).thinking_tokens or 0
+    total = usage.input_tokens + read + written
+    return Usage(total, usage.output_tokens or 0, read, written, thought)
 
 
 def stream_decoder() -> _StreamDecoder:

@@ -6,6 +6,7 @@ from vouchgate.wire.responses.patch_request import HISTORY, INVALID_ID, patch_re
 from vouchgate.wire.responses.read_reply import (
     decode_reply,
     ends_stream,
+    read_usage,
     signatures_in,
     stream_decoder,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "ends_stream",
     "headers",
     "patch_request",
+    "read_usage",
     "replay",
     "signatures_in",
     "stream_decoder",

@@ -186,7 +186,7 @@ class _StreamDecoder:
             stop = _INCOMPLETE.get(
                 (response.incomplete_details or _Why()).reason or "", Stop.UNKNOWN
             )
-        return [*events, Finish(stop, _usage(response))]
+        return [*events, Finish(stop, read_usage(response.usage))]
 
 
 def _said(item: _Item) -> list[Event]:
@@ -207,8 +207,8 @@ def _logprobs(given: object) -> tuple[TokenLogprob, ...]:
     return salvage(given, tuple[TokenLogprob, ...]) or () if given else ()
 
 
-def _usage(response: _Response) -> Usage | None:
-    usage = salvage(response.usage, _Usage)
+def read_usage(counts: object) -> Usage | None:
+    usage = salvage(counts, _Usage)
     if usage is None:
         return None
     details = usage.input_tokens_details or _Details()

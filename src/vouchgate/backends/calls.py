@@ -1,0 +1,120 @@
+"""The record of one upstream call: its tokens, its cost and its time."""
+
+from time import monotonic
+
+from msgspec import Struct, structs
+
+from vouchgate.config import Price, cost_of
+from vouchgate.conversation.reply import Usage
+from vouchgate.errors import BackendError, Fault
+from vouchgate.wire.format import Format
+from vouchgate.wire.usage import Counts, counts_after, counts_in, estimated_tokens, reports_error
+
+OK = "ok"
+CANCELLED = "cancelled"  # by the deadline, by the gate, or because the client left
+
+_NO_TOKENS = Usage(0, 0)
+_MOST_TOKENS = 10**9  # a server that reports more has not counted
+
+
+class Call(Struct, frozen=True, omit_defaults=True, gc=False):
+    """`input_tokens` is the whole prompt, cached tokens included."""
+
+    purpose: str
+    target: str
+    model: str
+    outcome: str  # OK, CANCELLED, or the name of a `Fault` in lower case
+    seconds: float
+    cost_usd: float | None  # None: the target has no price
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    estimated: bool = False  # the server gave no count, or no final one
+
+    @property
+    def usage(self) -> Usage:
+        cached = self.cache_read_tokens, self.cache_write_tokens
+        return Usage(self.input_tokens, self.output_tokens, *cached)
+
+
+def total_cost(calls: tuple[Call, ...] | list[Call]) -> float | None:
+    """Unknown if any part is."""
+    total = 0.0
+    for call in calls:
+        if call.cost_usd is None:
+            return None
+        total += call.cost_usd
+    return total
+
+
+class Meter(Struct):
+    """Watches one try of one call. It can be read at any time: unfinished is cancelled."""
+
+    purpose: str
+    target: str
+    model: str
+    price: Price | None
+    wire: Format
+    sent: bytes
+    started: float
+    kept: list[bytes] | None = None  # the reply, where its text is wanted
+    streamed: bool = False
+    _outcome: str = CANCELLED
+    _ended: float | None = None
+    _counts: Counts | None = None
+    _output_guess: int = 0
+    _refused: bool = False
+
+    def saw_body(self, body: bytes) -> None:
+        self._counts, self._outcome = counts_in(body), OK
+        if self._counts is None:
+            self._output_guess = estimated_tokens(body)
+        if self.kept is not None:
+            self.kept.append(body)
+
+    def saw_frames(self, block: bytes, *, last: bool) -> None:
+        self.streamed = True
+        self._counts = counts_after(block, self._counts)
+        if not self._counts or not last:
+            self._output_guess += block.count(b"data:")  # most servers send a token in each
+        if self.kept is not None:
+            self.kept.append(block)
+        if last:
+            self._outcome = Fault.SERVER.name.lower() if reports_error(block) else OK
+            self.stop()
+
+    def fail(self, error: BackendError) -> None:
+        self._outcome = error.fault.name.lower()
+        self._refused = error.status is not None or error.fault is Fault.CONNECTION
+        self.stop()
+
+    def stop(self) -> None:
+        self._ended = self._ended or monotonic()
+
+    def read(self) -> Call:
+        usage, estimated = self._usage()
+        return Call(
+            self.purpose,
+            self.target,
+            self.model,
+            self._outcome,
+            (self._ended or monotonic()) - self.started,
+            0.0 if usage is _NO_TOKENS else cost_of(usage, self.price),
+            usage.input,
+            usage.output,
+            usage.cache_read,
+            usage.cache_write,
+            estimated,
+        )
+
+    def _usage(self) -> tuple[Usage, bool]:
+        usage = self.wire.read_usage(self._counts)
+        counts = structs.astuple(usage) if usage else ()
+        if usage and min(counts) >= 0 and max(counts) <= _MOST_TOKENS:
+            if self._outcome == OK or not self.streamed:
+                return usage, False
+            return structs.replace(usage, output=max(usage.output, self._output_guess)), True
+        if self._refused and not self.streamed:
+            return _NO_TOKENS, False
+        return Usage(estimated_tokens(self.sent), self._output_guess), True
