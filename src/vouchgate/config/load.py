@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from vouchgate.config.calibration import with_calibrations
 from vouchgate.config.checks import check_checker
 from vouchgate.config.settings import (
     Client,
@@ -43,8 +44,11 @@ _CLIENT_KEYS_WITHOUT_EFFECT = ("failure_cooldown_ms", "fallback_on_rate_limit")
 _GATEWAY_FIELDS = ("model", "messages", "input", "stream")
 
 
-def load_config(path: str | os.PathLike[str]) -> Config:
-    """Read and check a config file. Raises `ConfigError`."""
+def load_config(path: str | os.PathLike[str], *, calibrate: bool = True) -> Config:
+    """Read and check a config file. Raises `ConfigError`.
+
+    `calibrate=False` leaves the routes' calibration files unread, for work that replaces them.
+    """
     try:
         text = Path(path).read_text("utf-8-sig")
     except OSError as error:
@@ -52,12 +56,15 @@ def load_config(path: str | os.PathLike[str]) -> Config:
         raise ConfigError(f"{path}: {error.strerror}. {fix}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: is not UTF-8. Save it with the UTF-8 encoding.") from None
-    return parse_config(text, str(path), os.environ)
+    return parse_config(text, str(path), os.environ, calibrate=calibrate)
 
 
-def parse_config(text: str, filename: str, environ: Mapping[str, str]) -> Config:
+def parse_config(
+    text: str, filename: str, environ: Mapping[str, str], *, calibrate: bool = True
+) -> Config:
     try:
-        return replace(_config(tomllib.loads(text), environ), file=Path(filename))
+        config = replace(_config(tomllib.loads(text), environ), file=Path(filename))
+        return with_calibrations(config, Path(filename).parent) if calibrate else config
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(
             f"{filename}: is not valid TOML: {error}. {_syntax_fix(text, error)}"

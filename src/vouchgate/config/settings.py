@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from vouchgate.config.checks import CheckerSettings, Functions
 from vouchgate.config.prices import Price
+from vouchgate.policy.branch import Branch
 from vouchgate.policy.steps import FINAL_CALLS
 from vouchgate.policy.table import Policy, Share, Thresholds
 
@@ -93,6 +94,7 @@ class GatedRoute(Route, frozen=True, kw_only=True):
     bounded_efficient: Flag = True
     task_typing: Flag = True
     thresholds: Thresholds = Thresholds()
+    calibration: Name | None = None
     min_readout_mass: Share = 0
     confirmed_recovery_min_clean_tail: Count | None = None
     breaker_threshold: Size = 5
@@ -122,6 +124,16 @@ class GatedRoute(Route, frozen=True, kw_only=True):
             thresholds=self.thresholds,
             confirmed_recovery_min_clean_tail=self.confirmed_recovery_min_clean_tail,
         )
+
+
+class CalibratedRoute(GatedRoute, frozen=True, kw_only=True):
+    """A route whose `calibration` file has been read."""
+
+    calibrated: dict[Branch, float | None]
+
+    @property
+    def policy(self) -> Policy:
+        return structs.replace(super().policy, calibrated=self.calibrated)
 
 
 class Server(Struct, frozen=True, kw_only=True):

@@ -14,6 +14,7 @@ from vouchgate.policy.run import Run
 Share = Annotated[float, Meta(ge=0, le=1, description="a number from 0 to 1")]
 
 LONGEST_SHORT_RUN = 100
+SCORED_BRANCHES = (Branch.ANSWER, Branch.DEFAULT, Branch.CHAT, Branch.AGENTIC)
 
 
 class Check(StrEnum):
@@ -64,6 +65,7 @@ class Thresholds(Struct, frozen=True, kw_only=True):
 class Policy(Struct, frozen=True, kw_only=True):
     thresholds: Thresholds = Thresholds()
     confirmed_recovery_min_clean_tail: int | None = None
+    calibrated: dict[Branch, float | None] = {}  # None: no threshold is safe
 
 
 class Rule(Struct, frozen=True):
@@ -96,16 +98,15 @@ _METHOD = Policy()
 
 
 def rule_for(branch: Branch, run: Run, policy: Policy) -> Rule:
-    thresholds = policy.thresholds
     match branch:
         case Branch.ANSWER:
-            return Rule(((R,), (CA,), (CE,)), thresholds.answer)
+            return _scored(branch, policy, (R,), (CA,), (CE,))
         case Branch.DEFAULT:
-            return Rule(((R,), (D,)), thresholds.default)
+            return _scored(branch, policy, (R,), (D,))
         case Branch.CHAT if any(run.failures):
             return _RULED_OUT
         case Branch.CHAT:
-            return Rule(((R,), (D,), (CE, CA)), thresholds.chat)
+            return _scored(branch, policy, (R,), (D,), (CE, CA))
         case Branch.AGENTIC:
             return _agentic_rule(run, policy)
         case Branch.CODING:
@@ -126,11 +127,19 @@ def _agentic_rule(run: Run, policy: Policy) -> Rule:
     if not run.ends_clean:
         return _RULED_OUT
     if not any(failures) or len(failures) <= LONGEST_SHORT_RUN:
-        return Rule(((R,), (D,)), policy.thresholds.agentic)
+        return _scored(Branch.AGENTIC, policy, (R,), (D,))
     tail = policy.confirmed_recovery_min_clean_tail
     if tail is None or any(failures[-max(tail, 1) :]):
         return _RULED_OUT
-    return Rule(((R, CE), (D, CE)), policy.thresholds.agentic)
+    return _scored(Branch.AGENTIC, policy, (R, CE), (D, CE))
+
+
+def _scored(branch: Branch, policy: Policy, *ways: tuple[Check, ...]) -> Rule:
+    if branch not in policy.calibrated:
+        return Rule(ways, getattr(policy.thresholds, branch))
+    # The bound was fitted on the readout, so no way around the readout stays open.
+    threshold = policy.calibrated[branch]
+    return Rule() if threshold is None else Rule(tuple(w for w in ways if R in w), threshold)
 
 
 def objection(signals: Signals) -> Reason | None:

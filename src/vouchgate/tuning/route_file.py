@@ -1,0 +1,112 @@
+"""Fit each branch of a route, and write the file that its `calibration` key names."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from vouchgate.config.calibration import FORMAT_VERSION, BranchFit, Calibration, Provenance
+from vouchgate.errors import DataError
+from vouchgate.policy.branch import Branch
+from vouchgate.policy.table import SCORED_BRANCHES
+from vouchgate.tuning.fit import Fit, Label, fit
+from vouchgate.tuning.rows import Row
+from vouchgate.tuning.scores import label_of
+
+_NAMES = ("local_model", "judge_model", "capable_model", "prompt_version")
+_READERS = dict.fromkeys(_NAMES, Row.text) | {
+    "task_typing": Row.flag,
+    "min_readout_mass": Row.share,
+}
+
+
+def fit_route(
+    rows: Iterable[Row], max_harm: float, confidence: float, running: Provenance | None
+) -> tuple[Calibration, dict[str, Fit]]:
+    """`running` is the route as it is configured, which supplies what the rows do not record.
+
+    Each branch is held to `max_harm` of its own requests, so their mix may change. The branches
+    share the risk, so all their bounds hold at once.
+    """
+    labels: dict[str, list[Label]] = {}
+    recorded: dict[str, Any] = {}
+    file = ""
+    for row in rows:
+        file = row.file
+        _record(row, recorded)
+        if branch := _judged_as(row):
+            labels.setdefault(branch.value, []).append(label_of(row))
+    if not labels:
+        names = ", ".join(SCORED_BRANCHES)
+        raise DataError(f"{file}: no row has a `branch` that a score decides: {names}.")
+    each = round(1 - (1 - confidence) / len(labels), 15)
+    fits = {name: fit(labels[name], max_harm, each) for name in sorted(labels)}
+    branches: dict[Any, BranchFit] = {
+        name: msgspec.convert(found, BranchFit, from_attributes=True)
+        for name, found in fits.items()
+    }
+    calibration = Calibration(
+        format_version=FORMAT_VERSION,
+        max_harm=max_harm,
+        confidence=confidence,
+        provenance=_provenance(recorded, running, file),
+        branches=branches,
+    )
+    return calibration, fits
+
+
+def write(calibration: Calibration, path: Path) -> None:
+    # A gateway that starts meanwhile reads the old file or the new one, never half of one.
+    partial = path.parent / f".{path.name}.partial"
+    try:
+        partial.write_text(json.dumps(msgspec.to_builtins(calibration), indent=2) + "\n", "utf-8")
+        try:
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise DataError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
+def _judged_as(row: Row) -> Branch | None:
+    """The branch whose threshold the gateway would hold this row to, if any."""
+    name = row.text("branch")
+    if name is None:
+        if row.share("score") is None:
+            return None
+        raise row.error("has a score but no `branch`. A route's file is fitted for each branch.")
+    try:
+        branch = Branch(name.lower())
+    except ValueError:
+        raise row.error(f"`branch` is {name!r}. It must be one of: {', '.join(Branch)}.") from None
+    if branch is Branch.AGENTIC and not (row.text("has_steps") and row.flag("has_steps")):
+        return Branch.DEFAULT
+    return branch if branch in SCORED_BRANCHES else None
+
+
+def _record(row: Row, recorded: dict[str, Any]) -> None:
+    for column, read in _READERS.items():
+        if row.text(column) is None or (value := read(row, column)) is None:
+            continue
+        if recorded.setdefault(column, value) != value:
+            raise row.error(
+                f"`{column}` is {value!r}, but {recorded[column]!r} in an earlier row. "
+                "Keep the rows of one route only."
+            )
+
+
+def _provenance(recorded: dict[str, Any], running: Provenance | None, file: str) -> Provenance:
+    if running is None:
+        if missing := ", ".join(name for name in _NAMES if name not in recorded):
+            raise DataError(
+                f"{file}: does not record {missing}. Add `--config FILE`, and `--route NAME` if it "
+                "has several, to say which route these scores came from."
+            )
+        return Provenance(**recorded)
+    provenance = structs.replace(running, **recorded)
+    if mismatches := "; ".join(provenance.mismatches(running)):
+        raise DataError(f"{file}: was made with {mismatches}. Run `vouchgate eval` on this route.")
+    return provenance
