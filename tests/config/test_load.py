@@ -93,7 +93,9 @@ def test_switchyards_spellings(load):
         (changed(near={"api_key_env": "sk-pasted"}), "near.api_key_env", "environment variable"),
         (changed(near={"api_key": "sk-pasted"}), "near.api_key", "`api_key_env`?"),
         (changed(local={"price": {"input": 1}}), "targets.local.price.output", "US dollars"),
-        (changed(tables={"server": {"api_keys_env": "K"}}), "server.api_keys_env", "unknown key"),
+        (changed(tables={"server": {"api_keys_env": "K"}}), "server.api_keys_env", "K is not"),
+        (changed(tables={"state": {"url": "redis://h:x"}}), "state.url", "HOST[:PORT]"),
+        (changed(tables={"state": {"url": "redis://h?db=1"}}), "state.url", "Only rediss://"),
     ],
     ids=lambda value: value if len(value) < 40 else "file",
 )

@@ -12,6 +12,8 @@ from vouchgate.gate.router import Router
 from vouchgate.server.listen import listening
 
 KEY = "cloud-key-for-tests"
+ENVIRON = {"CLOUD_KEY": KEY, "TEAM_KEYS": "first-key, second-key,", "ADMIN_KEYS": "admin-key"}
+GUARDED = {"server": {"api_keys_env": "TEAM_KEYS", "admin_keys_env": "ADMIN_KEYS"}}
 
 
 def toml(tables):
@@ -91,14 +93,18 @@ class Client:
         body = {"model": "gw", "messages": messages, **fields}
         return await self.send("POST", "/v1/chat/completions", json=body, headers=headers)
 
-    async def kill_switch(self, engaged):
-        return await self.send("PUT", "/v1/kill-switch", json={"engaged": engaged})
+    async def kill_switch(self, engaged, headers=None):
+        return await self.send("PUT", "/v1/kill-switch", json={"engaged": engaged}, headers=headers)
+
+
+def bearer(key):
+    return {"authorization": f"Bearer {key}"}
 
 
 @asynccontextmanager
 async def running_gateway(config, data_dir=None):
     if isinstance(config, str):
-        config = parse_config(config, "test.toml", {"CLOUD_KEY": KEY})
+        config = parse_config(config, "test.toml", ENVIRON)
     router = Router(config, lambda decision, _: client.decisions.append(decision), data_dir)
     async with listening(router, "127.0.0.1", 0) as url, aiohttp.ClientSession() as session:
         client = Client(url, session)

@@ -8,13 +8,13 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from tests.support.gateway import KEY, Client
+from tests.support.gateway import ENVIRON, Client
 
 
 async def spawn(*arguments, **options):
     return await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "vouchgate", *map(str, arguments)),
-        env=os.environ | {"CLOUD_KEY": KEY},
+        env=os.environ | ENVIRON,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,

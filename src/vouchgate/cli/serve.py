@@ -32,13 +32,20 @@ def serve(
         bool, typer.Option("--dry-run", help="Check the file and exit. Calls no backend.")
     ] = False,
     log_format: Annotated[Literal["text", "json"], typer.Option(help="How to log.")] = "text",
+    workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes serve.")] = 1,
+    allow_unauthenticated: Annotated[
+        bool,
+        typer.Option("--allow-unauthenticated", help="Listen beyond loopback without API keys."),
+    ] = False,
 ) -> None:
     """Run the gateway."""
-    from vouchgate.cli.logs import log, start_logging
+    from vouchgate.cli.logs import log, log_decision, start_logging
     from vouchgate.config import load_config
     from vouchgate.database import default_data_dir
+    from vouchgate.errors import SetupError
     from vouchgate.gate.checks import route_checks, try_checks
-    from vouchgate.server.listen import run
+    from vouchgate.server.listen import bind, is_loopback, run, url_of
+    from vouchgate.server.process import serve_until_stopped
 
     config = load_config(config_file)
     start_logging(as_json=log_format == "json")
@@ -48,22 +55,16 @@ def serve(
         run(try_checks(route_checks(config)))
         typer.echo(f"{config_file} is valid. Routes: {_route_names(config)}")
         return
-    if host not in ("127.0.0.1", "localhost", "::1"):
-        log.warning("Anyone who can reach %s can spend your API keys: there is no login.", host)
-    run(_serve(config, host, port, data_dir or default_data_dir()))
-
-
-async def _serve(config: "Config", host: str, port: int, data_dir: Path) -> None:
-    from vouchgate.cli.logs import log, log_decision
-    from vouchgate.gate.checks import try_checks
-    from vouchgate.gate.router import Router
-    from vouchgate.server.listen import listening, until_stopped
-
-    router = Router(config, log_decision, data_dir)
-    await try_checks(router.checks)
-    async with listening(router, host, port) as url:
-        log.info("Listening on %s/v1 with the routes: %s", url, _route_names(config))
-        await until_stopped()
+    with bind(host, port) as bound:
+        if not config.caller_keys and not is_loopback(bound):
+            risk = f"Anyone who can reach {host} can spend your API keys and read the ledger."
+            if not allow_unauthenticated:
+                fix = "Set `server.api_keys_env`, or pass --allow-unauthenticated."
+                raise SetupError(f"{risk} {fix}")
+            log.warning("%s", risk)
+        greeting = f"Listening on {url_of(bound)}/v1 with the routes: {_route_names(config)}"
+        folder = data_dir or default_data_dir()
+        serve_until_stopped(config, bound, folder, log_decision, workers, greeting)
 
 
 def _route_names(config: "Config") -> str:

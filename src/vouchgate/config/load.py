@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from vouchgate.config.calibration import with_calibrations
 from vouchgate.config.checks import check_checker
+from vouchgate.config.keys import read_key, read_keys
 from vouchgate.config.settings import (
     Client,
     Config,
@@ -41,6 +42,7 @@ _ROUTE_ALIASES = {
 }
 _TARGET_KEYS = ("target", "local_target", "cloud_target", "judge_target", "cloud_judge_target")
 _CLIENT_KEYS_WITHOUT_EFFECT = ("failure_cooldown_ms", "fallback_on_rate_limit")
+_TLS_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _GATEWAY_FIELDS = ("model", "messages", "input", "stream")
 
 
@@ -110,14 +112,44 @@ def _config(document: dict[str, Any], environ: Mapping[str, str]) -> Config:
     if not routes:
         raise BadKeyError("routes", "there is no route. Add a [routes.NAME] table.")
     server = read_table(Server, document.get("server", {}), "server")
-    state = read_table(State, document.get("state", {}), "state")
-    ledger = read_table(Ledger, document.get("ledger", {}), "ledger")
+    state = _state(document.get("state", {}))
     api_keys = {
-        name: _api_key(client.api_key_env, key_path("llm_clients", name), environ)
+        name: read_key(client.api_key_env, f"{key_path('llm_clients', name)}.api_key_env", environ)
         for name, client in clients.items()
         if client.api_key_env
     }
-    return Config(clients, targets, routes, server, state, api_keys, tuple(warnings), ledger=ledger)
+    return Config(
+        clients=clients,
+        targets=targets,
+        routes=routes,
+        server=server,
+        state=state,
+        ledger=read_table(Ledger, document.get("ledger", {}), "ledger"),
+        api_keys=api_keys,
+        warnings=tuple(warnings),
+        caller_keys=read_keys(server.api_keys_env, "server.api_keys_env", environ),
+        admin_keys=read_keys(server.admin_keys_env, "server.admin_keys_env", environ),
+    )
+
+
+def _state(table: object) -> State:
+    state = read_table(State, table, "state")
+    if (url := state.redis_url) and not _is_redis_address(url):
+        shape = "redis://[[USER]:PASSWORD@]HOST[:PORT][/NUMBER]"
+        options = f"Only rediss:// takes options: {', '.join(_TLS_OPTIONS)}."
+        raise BadKeyError("state.url", f"must be {shape}, percent-encoded. {options}")
+    return state
+
+
+def _is_redis_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        has_host = bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+    known = _TLS_OPTIONS if url.scheme == "rediss" else ()
+    has_odd_option = any(name not in known for name in parse_qs(url.query))
+    return has_host and not has_odd_option and bool(re.fullmatch(r"(/[0-9]*)?", url.path))
 
 
 def _tables(document: dict[str, Any], section: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
@@ -153,21 +185,6 @@ def is_web_address(text: str) -> bool:
     except ValueError:
         return False
     return has_host and url.scheme in ("http", "https") and not re.search(r"\s", text)
-
-
-def _api_key(variable: str, where: str, environ: Mapping[str, str]) -> str:
-    where += ".api_key_env"
-    # Not quoted: this is how a key that was pasted here looks.
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable) or re.match(
-        r"[a-z]{2,4}_[A-Za-z0-9]{30}", variable
-    ):
-        raise BadKeyError(where, 'must name an environment variable, such as "OPENAI_API_KEY".')
-    key = environ.get(variable, "").strip()
-    if not key:
-        raise BadKeyError(where, f"{variable} is not set. Run `export {variable}=...` first.")
-    if not key.isascii() or not key.isprintable():
-        raise BadKeyError(where, f"{variable} holds a character that no key has. Set it again.")
-    return key
 
 
 def _target(table: dict[str, Any], where: str, clients: Mapping[str, Client]) -> Target:

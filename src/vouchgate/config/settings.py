@@ -137,16 +137,23 @@ class CalibratedRoute(GatedRoute, frozen=True, kw_only=True):
 
 
 class Server(Struct, frozen=True, kw_only=True):
+    api_keys_env: Name | None = None
+    admin_keys_env: Name | None = None
+    allowed_hosts: Names = ()
     max_body_bytes: Size = 32 * 2**20
+    max_reply_bytes: Size = 64 * 2**20
+    max_concurrent: Size = 2000
     keepalive_seconds: Duration = 50
+    drain_seconds: Duration = 60
 
 
 _SQLITE = "sqlite:///"
 StateUrl = Annotated[
     str,
     Meta(
-        pattern=rf"\A{_SQLITE}[^\x00-\x1f]+\Z",
-        description=f'"{_SQLITE}" and a path, such as "{_SQLITE}/var/lib/vouchgate/state.db"',
+        pattern=rf"\A({_SQLITE}[^\x00-\x1f]+|rediss?://[^\x00-\x20]+)\Z",
+        description=f'a file, such as "{_SQLITE}/var/lib/vouchgate/state.db", '
+        'or a server, such as "redis://127.0.0.1:6379/0"',
     ),
 ]
 
@@ -154,6 +161,10 @@ StateUrl = Annotated[
 class State(Struct, frozen=True, kw_only=True):
     url: StateUrl | None = None
     idle_seconds: Duration = 86_400
+
+    @property
+    def redis_url(self) -> str | None:
+        return self.url if self.url and not self.url.startswith(_SQLITE) else None
 
     def path_in(self, data_dir: Path | None) -> Path | None:
         if self.url:
@@ -179,3 +190,5 @@ class Config:
     warnings: tuple[str, ...]
     file: Path = Path()  # other files that it names are found from its folder
     ledger: Ledger = field(default_factory=Ledger)
+    caller_keys: tuple[str, ...] = field(default=(), repr=False)
+    admin_keys: tuple[str, ...] = field(default=(), repr=False)

@@ -67,10 +67,9 @@ def read_value(annotation: Any, value: object, where: str) -> Any:
     try:
         return msgspec.convert(value, annotation)
     except msgspec.ValidationError:
-        # A table is not quoted: it may hold a secret.
-        given = (
-            "" if isinstance(value, dict) else f", not {clip(json.dumps(value, default=str), 60)}"
-        )
+        # These may hold a secret, and are not quoted.
+        is_private = isinstance(value, dict) or where.endswith("_env") or "@" in str(value)
+        given = "" if is_private else f", not {clip(json.dumps(value, default=str), 60)}"
         raise BadKeyError(where, f"must be {_expected(annotation)}{given}.") from None
 
 

@@ -22,6 +22,8 @@ from vouchgate.gate.shadow import ShadowWork
 from vouchgate.gate.trial import LocalTier
 from vouchgate.gate.turn import TurnGate
 from vouchgate.policy.reasons import Reason, Tier
+from vouchgate.state.kill_switch import KillSwitch
+from vouchgate.state.opening import open_store
 from vouchgate.state.scope import Scope
 from vouchgate.state.signatures import Signatures
 from vouchgate.state.sqlite import SqliteStore
@@ -36,13 +38,13 @@ class Router:
         self, config: Config, observer: Observer | None = None, data_dir: Path | None = None
     ) -> None:
         self.config = config
-        self.kill_switch = False
         self.on_finished: list[Callable[[Finished], None]] = []
         self._observer = observer
         self.checks = route_checks(config)
         self._fleet = Fleet(config)
         self._shadow = ShadowWork()
-        self._state = SqliteStore(config.state.path_in(data_dir))
+        self._state = open_store(config.state, data_dir)
+        self.kill_switch = KillSwitch(self._state)
         self._shadow_state = SqliteStore(None)
         self.routes = Routes(config.routes.values())
         self._breakers = {
@@ -83,7 +85,7 @@ class Router:
     async def _gated(self, route: GatedRoute, finished: Finished) -> Finding:
         if route.mode == "off":
             return Finding(Reason.MODE_OFF)
-        if self.kill_switch:
+        if await self.kill_switch.is_engaged():
             return await self._bypass(route, finished)
         if route.mode == "shadow":
             self._shadow.start(finished, partial(self._try_in_shadow, route, finished))

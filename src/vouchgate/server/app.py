@@ -9,6 +9,8 @@ from aiohttp.typedefs import Handler
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.gate.incoming import Incoming
 from vouchgate.gate.router import Router
+from vouchgate.server.access import Access, require_admin
+from vouchgate.server.load import Load, read_body
 from vouchgate.server.models import model_card, model_list
 from vouchgate.server.responder import Responder, error_response
 from vouchgate.wire import CHAT, FORMATS, MESSAGES
@@ -18,14 +20,17 @@ from vouchgate.wire.format import Format
 log = logging.getLogger(__name__)
 
 _ROUTER = web.AppKey("router", Router)
+_ACCESS = web.AppKey("access", Access)
+_LOAD = web.AppKey("load", Load)
 _CLIENT_CLOSED = 499
+_REFUSAL_HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 
 
-def create_app(router: Router) -> web.Application:
+def create_app(router: Router, load: Load) -> web.Application:
     app = web.Application(
-        client_max_size=router.config.server.max_body_bytes, middlewares=[_errors_as_json]
+        client_max_size=router.config.server.max_body_bytes, middlewares=[_front_door]
     )
-    app[_ROUTER] = router
+    app[_ROUTER], app[_ACCESS], app[_LOAD] = router, Access(router.config), load
     for wire in FORMATS.values():
         app.router.add_post(f"/v1{wire.PATH}", partial(_complete, wire))
     app.router.add_post("/v1/messages/count_tokens", _count_tokens)
@@ -39,10 +44,17 @@ def create_app(router: Router) -> web.Application:
 
 
 @web.middleware
-async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _front_door(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Admit the request or refuse it, and give every error the shape of its protocol."""
     try:
-        return await handler(request)
-    except (RequestError, BackendError) as error:
+        if request.path == "/health":
+            return await handler(request)
+        admitted = request.app[_ACCESS].admit(request)
+        with request.app[_LOAD]:
+            return await handler(admitted)
+    except RequestError as error:
+        return error_response(_protocol_of(request), error, _REFUSAL_HEADERS.get(error.status))
+    except BackendError as error:
         return error_response(_protocol_of(request), error)
     except web.HTTPClientError as error:
         paths = ", ".join(
@@ -62,19 +74,9 @@ def _protocol_of(http: web.Request) -> Format:
     return MESSAGES if is_anthropic else CHAT
 
 
-async def _body(http: web.Request) -> bytes:
-    try:
-        return await http.read()
-    except web.HTTPRequestEntityTooLarge:
-        message = f"The request is larger than `server.max_body_bytes` ({http.client_max_size})."
-        raise RequestError(message, status=413) from None
-    except web.RequestPayloadError:
-        raise RequestError("The request body does not match its Content-Encoding.") from None
-
-
 async def _complete(wire: Format, http: web.Request) -> web.StreamResponse:
     router = http.app[_ROUTER]
-    incoming = Incoming(wire, open_envelope(await _body(http)), http.headers)
+    incoming = Incoming(wire, open_envelope(await read_body(http)), http.headers)
     responder = Responder(http, incoming, router.config.server.keepalive_seconds)
     try:
         routed = await router.route(incoming)
@@ -91,7 +93,7 @@ async def _complete(wire: Format, http: web.Request) -> web.StreamResponse:
 
 
 async def _count_tokens(http: web.Request) -> web.Response:
-    incoming = Incoming(MESSAGES, open_envelope(await _body(http)), http.headers)
+    incoming = Incoming(MESSAGES, open_envelope(await read_body(http)), http.headers)
     body = await http.app[_ROUTER].count_tokens(incoming)
     return web.Response(body=body, content_type="application/json")
 
@@ -110,12 +112,14 @@ async def _model(http: web.Request) -> web.Response:
 
 
 async def _health(http: web.Request) -> web.Response:
+    if http.app[_LOAD].is_draining:
+        return web.json_response({"status": "draining"}, status=503)
     return web.json_response({"status": "ok"})
 
 
 async def _kill_switch(http: web.Request) -> web.Response:
-    router = http.app[_ROUTER]
+    require_admin(http)
+    switch = http.app[_ROUTER].kill_switch
     if http.method == "PUT":
-        router.kill_switch = required(read_object(await _body(http)), "engaged", bool)
-        log.warning("The kill switch is %s.", "engaged" if router.kill_switch else "released")
-    return web.json_response({"engaged": router.kill_switch})
+        await switch.set(required(read_object(await read_body(http)), "engaged", bool))
+    return web.json_response({"engaged": await switch.is_engaged()})

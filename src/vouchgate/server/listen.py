@@ -1,10 +1,13 @@
-"""Run the endpoints on a socket."""
+"""Run the endpoints on a socket, and stop without cutting a reply."""
 
 import asyncio
+import ipaddress
+import logging
 import signal
+import socket
 import sys
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -12,46 +15,90 @@ from aiohttp import web
 from vouchgate.errors import SetupError
 from vouchgate.gate.router import Router
 from vouchgate.server.app import create_app
+from vouchgate.server.load import Load
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_SHUTDOWN_SECONDS = 5
-_BACKLOG = 1024
+_LAST_WRITE_SECONDS = 1
+_BACKLOG = 2048
+
+
+def bind(host: str, port: int) -> socket.socket:
+    try:
+        # Of a name's addresses, IPv4 sorts first.
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        fix = "Choose another with --host or --port."
+        raise SetupError(f"Cannot listen on {host}:{port}: {cause}. {fix}") from None
+
+
+def is_loopback(bound: socket.socket) -> bool:
+    return ipaddress.ip_address(bound.getsockname()[0]).is_loopback
+
+
+def url_of(bound: socket.socket) -> str:
+    host, port, *_ = bound.getsockname()
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def listening(router: Router, host: str, port: int) -> AbstractAsyncContextManager[str]:
+    return serving(router, bind(host, port))
 
 
 @asynccontextmanager
-async def listening(router: Router, host: str, port: int) -> AsyncIterator[str]:
-    """Serve until the block ends, and then close the router. Gives the server's URL."""
+async def serving(router: Router, bound: socket.socket) -> AsyncIterator[str]:
+    """Serve until the block ends, then drain, and close the router. Gives the server's URL."""
+    settings = router.config.server
+    load = Load(settings.max_concurrent)
     runner = web.AppRunner(
-        create_app(router),
+        create_app(router, load),
         handler_cancellation=True,  # a client that leaves cancels its upstream calls
         access_log=None,
-        shutdown_timeout=_SHUTDOWN_SECONDS,
+        shutdown_timeout=_LAST_WRITE_SECONDS,
     )
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, host, port, backlog=_BACKLOG).start()
-        except OSError as error:
-            fix = "Choose another with --host or --port."
-            raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}. {fix}") from None
-        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        await router.kill_switch.is_engaged()  # the log then says if it is, or if the store is down
+        site = web.SockSite(runner, bound, backlog=_BACKLOG)
+        await site.start()
+        yield url_of(bound)
+        await site.stop()
+        if load.under_way:
+            log.info("Finishing %d open requests. Ctrl-C cuts them off.", load.under_way)
+        await load.drain(settings.drain_seconds)
     finally:
         await runner.cleanup()
         await router.close()
 
 
-async def until_stopped() -> None:
-    stopped = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        with suppress(NotImplementedError):  # Windows: Ctrl-C cancels the task instead
-            asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+async def until_stopped(parent: int | None = None) -> None:
+    """Wait for a signal, or for the file `parent` to close. A second Ctrl-C cancels the caller."""
+    loop, task, stopped = asyncio.get_running_loop(), asyncio.current_task(), asyncio.Event()
+    assert task
+
+    def interrupt() -> None:
+        stopped.set()
+        loop.add_signal_handler(signal.SIGINT, task.cancel)
+
+    with suppress(NotImplementedError):  # Windows: Ctrl-C cancels the task instead
+        loop.add_signal_handler(signal.SIGINT, interrupt)
+        loop.add_signal_handler(signal.SIGTERM, stopped.set)
+    if parent is not None:
+        loop.add_reader(parent, stopped.set)
     await stopped.wait()
+    if parent is not None:
+        loop.remove_reader(parent)
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
-    if sys.platform == "win32":
-        return asyncio.run(main)
-    import uvloop
+    try:
+        if sys.platform == "win32":
+            return asyncio.run(main)
+        import uvloop
 
-    return uvloop.run(main)
+        return uvloop.run(main)
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None

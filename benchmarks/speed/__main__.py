@@ -1,0 +1,183 @@
+"""Measure CPU per request, added latency and memory, beside other gateways, in one run.
+
+    python benchmarks/speed [--peer NAME=COMMAND]... [--runs 5] [--only WORDS]
+
+A peer's command may hold {port}, {config} (our passthrough config) and {litellm_config}. Ratios are
+against the first peer. Every gateway runs with its defaults, in front of the same scripted backend.
+"""
+
+import argparse
+import asyncio
+import itertools
+import shlex
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import aiohttp
+import loads
+import psutil
+
+CONNECTIONS = 16
+LATENCY_SECONDS = 1.0  # for each load, gateway and run
+OURS = "vouchgate"
+_nonces = itertools.count(1_000_000)
+
+
+class Server:
+    def __init__(self, name, process, port, start_seconds):
+        self.name, self.url, self.start_seconds = name, f"http://127.0.0.1:{port}", start_seconds
+        self._process = psutil.Process(process.pid)
+
+    def _family(self):
+        return [self._process, *self._process.children(recursive=True)]
+
+    def cpu(self):
+        return sum(sum(member.cpu_times()[:4]) for member in self._family())
+
+    def megabytes(self):
+        return sum(member.memory_info().rss for member in self._family()) / 1e6
+
+
+@contextmanager
+def running(name, command, folder, **values):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    words = [word.format(port=port, **values) for word in shlex.split(command)]
+    log = folder / f"{name}.log"
+    with log.open("w") as output:
+        started = time.monotonic()
+        process = subprocess.Popen(words, stdout=output, stderr=output, cwd=folder)
+    try:
+        while not answers(port):
+            if process.poll() is not None:
+                sys.exit(f"{name} did not start:\n{log.read_text()[-2000:]}")
+            time.sleep(0.01)
+        yield Server(name, process, port, time.monotonic() - started)
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def answers(port):
+    try:
+        with socket.create_connection(("127.0.0.1", port)) as probe:
+            probe.sendall(b"GET /v1/models HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
+            return probe.recv(4) == b"HTTP"
+    except ConnectionError:
+        return False
+
+
+async def send(client, server, load, body=None):
+    data = body or load.body.replace(loads.NONCE.encode(), b"%d" % next(_nonces))
+    path = loads.CHAT if server.name == "backend" else load.path
+    started = time.perf_counter()
+    async with client.post(server.url + path, data=data) as response:
+        reply = await response.read()
+    reason = response.headers.get("x-vouchgate-reason", load.reason)
+    is_cut = b'"stream"' in data[-100:] and b"word199" not in reply
+    if response.status != 200 or is_cut or (reason != load.reason and not body):
+        sys.exit(f"{server.name} answered {response.status}, {reason}: {reply[:300]!r}")
+    return time.perf_counter() - started
+
+
+async def cpu_per_request(client, server, load, requests):
+    async def connection():
+        while next(left, None) is not None:
+            await send(client, server, load)
+
+    left, before = iter(range(requests)), server.cpu()
+    await asyncio.gather(*(connection() for _ in range(CONNECTIONS)))
+    await asyncio.sleep(0.5)  # work that was put off, such as a ledger's, counts too
+    return (server.cpu() - before) / requests
+
+
+async def latencies(client, server, load):
+    seconds = []
+    while sum(seconds) < LATENCY_SECONDS:
+        seconds.append(await send(client, server, load))
+    return seconds
+
+
+async def measure(backend, gateways, chosen, runs):
+    """Gateways take turns within each run, so that a slow minute slows them all."""
+    cpu, waits = defaultdict(list), defaultdict(list)
+    async with aiohttp.ClientSession(headers={"content-type": "application/json"}) as client:
+        for name, load in chosen.items():
+            servers = gateways[:1] if name in loads.GATED else gateways
+            for server in servers:
+                await send(client, server, load, load.primer)
+                await cpu_per_request(client, server, load, 2 * CONNECTIONS)
+            for _, server in itertools.product(range(runs), servers):
+                # A gateway that is far slower needs far fewer requests to be measured.
+                known = cpu[name, server.name]
+                requests = min(load.requests, int(4 / known[0])) if known else load.requests
+                known.append(await cpu_per_request(client, server, load, max(requests, 32)))
+                waits[name, server.name] += await latencies(client, server, load)
+                if server is servers[0]:
+                    waits[name, backend.name] += await latencies(client, backend, load)
+    return {key: statistics.median(values) for key, values in cpu.items()}, waits
+
+
+def report(gateways, chosen, cpu, waits):
+    peer = gateways[min(1, len(gateways) - 1)].name
+    print(f"| Load | Gateway | CPU, ms | Against {peer} | Added p50, ms | Added p99, ms |")
+    print("|---|---|--:|--:|--:|--:|")
+    for name, server in itertools.product(chosen, gateways):
+        if seconds := cpu.get((name, server.name)):
+            base = cpu.get((next(iter(loads.PASSTHROUGH)) if name in loads.GATED else name, peer))
+            ours, direct = (
+                statistics.quantiles(waits[name, each], n=100, method="inclusive")
+                for each in (server.name, "backend")
+            )
+            added = " | ".join(f"{(ours[p] - direct[p]) * 1e3:.1f}" for p in (49, 98))
+            ratio = f"{seconds / base:.2f}" if base else ""
+            print(f"| {name} | {server.name} | {seconds * 1e3:.2f} | {ratio} | {added} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--peer", action="append", default=[], metavar="NAME=COMMAND")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--only", nargs="*", default=[""], help="loads with these in their names")
+    options = parser.parse_args()
+    everything = loads.PASSTHROUGH | loads.GATED
+    chosen = {
+        name: load for name, load in everything.items() if any(w in name for w in options.only)
+    }
+    python = shlex.quote(sys.executable)
+    commands = {
+        OURS: f"{python} -m vouchgate serve --config {{gated}} --port {{port}} --data-dir ."
+    }
+    commands |= dict(peer.split("=", 1) for peer in options.peer)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        script = Path(__file__).resolve().with_name("backend.py")
+        backend = stack.enter_context(
+            running("backend", f"{python} {{script}} {{port}}", folder, script=script)
+        )
+        files = {"config": "peer.toml", "gated": "ours.toml", "litellm_config": "litellm.yaml"}
+        writers = (loads.passthrough_config, loads.gated_config, loads.litellm_config)
+        for name, write in zip(files.values(), writers, strict=True):
+            (folder / name).write_text(write(backend.url))
+        gateways = [
+            stack.enter_context(running(*each, folder, **files)) for each in commands.items()
+        ]
+        idle = [server.megabytes() for server in gateways]
+        report(gateways, chosen, *asyncio.run(measure(backend, gateways, chosen, options.runs)))
+        print("\n| Gateway | Start, s | Idle, MB | After the loads, MB |\n|---|--:|--:|--:|")
+        for server, megabytes in zip(gateways, idle, strict=True):
+            figures = f"{server.start_seconds:.2f} | {megabytes:.0f} | {server.megabytes():.0f}"
+            print(f"| {server.name} | {figures} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""The requests of the speed benchmark, and the configs that route them."""
+
+import json
+import random
+from dataclasses import dataclass
+
+NONCE = "@nonce@"  # replaced in every request, so that nothing can be remembered of the last
+STEPS = 60
+_WORDS = ("self", "order", "total", "fee", "items", "value", "result", "config", "path", "name")
+
+
+@dataclass(frozen=True)
+class Load:
+    path: str
+    body: bytes
+    requests: int  # in one run
+    reason: str = "passthrough"  # what vouchgate must answer
+    primer: bytes | None = None  # sent once, beforehand
+
+
+def source_code(size, seed):
+    words, lines = random.Random(seed), []
+    while size > 0:
+        a, b, c = words.choices(_WORDS, k=3)
+        lines.append(f'    {a}_{len(lines)} = {b}.get("{c}", {words.randrange(999)})  # {a} {c}')
+        size -= len(lines[-1]) + 4
+    return "\n".join(lines)
+
+
+SYSTEM = "Follow the conventions of the repository, and run its tests. " * 170
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        name: {"type": "string", "description": f"The {name} to use. " * 5}
+        for name in ("command", "path", "reason")
+    },
+    "required": ["command"],
+}
+TOOLS = [{"name": f"tool_{n}", "description": "Does one job well. " * 45} for n in range(15)]
+
+
+def steps(count, last=""):
+    for n in range(count):
+        result = source_code(3150, n) + (last if n == count - 1 else "")
+        yield f"call_{n}", f"Now I read module {n}.", {"command": f"cat src/module_{n}.py"}, result
+
+
+def chat_history(model, task="", last="", count=STEPS):
+    messages = [
+        {"role": "system", "content": SYSTEM},
+        {"role": "user", "content": f"Fees round down. Fix that. {task}"},
+    ]
+    for id, narration, arguments, result in steps(count, last):
+        function = {"name": "tool_0", "arguments": json.dumps(arguments)}
+        call = {"id": id, "type": "function", "function": function}
+        messages.append({"role": "assistant", "content": narration, "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": id, "content": result})
+    tools = [{"type": "function", "function": tool | {"parameters": SCHEMA}} for tool in TOOLS]
+    return json.dumps({"model": model, "messages": messages, "tools": tools}).encode()
+
+
+def messages_history(model):
+    messages = [{"role": "user", "content": f"Fees round down. Fix that. {NONCE}"}]
+    for id, narration, arguments, result in steps(STEPS):
+        call = {"type": "tool_use", "id": id, "name": "tool_0", "input": arguments}
+        shown = {"type": "tool_result", "tool_use_id": id, "content": result}
+        messages.append(
+            {"role": "assistant", "content": [{"type": "text", "text": narration}, call]}
+        )
+        messages.append({"role": "user", "content": [shown]})
+    tools = [tool | {"input_schema": SCHEMA} for tool in TOOLS]
+    body = {"model": model, "max_tokens": 4096, "system": SYSTEM, "tools": tools}
+    return json.dumps(body | {"messages": messages}).encode()
+
+
+def question(text, **fields):
+    messages = [{"role": "user", "content": f"{text} {NONCE}"}]
+    return json.dumps({"model": "direct", "messages": messages, **fields}).encode()
+
+
+CHAT = "/v1/chat/completions"
+USAGE = {"stream": True, "stream_options": {"include_usage": True}}
+PASSTHROUGH = {
+    "agent history, Chat to Chat": Load(CHAT, chat_history("direct", NONCE), 200),
+    "agent history, Messages to Chat": Load("/v1/messages", messages_history("direct"), 200),
+    "200-chunk stream": Load(CHAT, question("Tell a story.", **USAGE), 200),
+    "200 chunks, 2 ms apart": Load(CHAT, question("Tell a story slowly.", **USAGE), 64),
+    "0.4 KB request": Load(CHAT, question("Why is the sky blue? " * 15), 2000),
+}
+GATED = {
+    "a served step": Load(CHAT, chat_history("steps", last=NONCE), 200, "tool_call"),
+    "a verified answer": Load(CHAT, chat_history("answers", NONCE), 200, "verified"),
+    "held and compacted": Load(
+        CHAT, chat_history("refuses", last=NONCE), 200, "held", chat_history("refuses", count=30)
+    ),
+}
+
+
+def passthrough_config(url):
+    return f"""schema_version = 1
+[llm_clients.far]
+format = "openai_chat"
+base_url = "{url}/v1"
+[targets.cloud]
+id = "big"
+llm_client = "far"
+[routes.direct]
+id = "direct"
+type = "passthrough"
+target = "cloud"
+"""
+
+
+def gated_config(url):
+    return passthrough_config(url) + "".join(
+        f"""[llm_clients.{name}]
+format = "openai_chat"
+base_url = "{url}/{name}/v1"
+[targets.{name}]
+id = "small"
+llm_client = "{name}"
+context_window = 131072
+[routes.{name}]
+id = "{name}"
+type = "vgr"
+mode = "active"
+local_target = "{name}"
+cloud_target = "cloud"
+agentic_handoff = true
+compact_handoff = true
+"""
+        for name in ("steps", "answers", "refuses")
+    )
+
+
+def litellm_config(url):
+    upstream = {"model": "hosted_vllm/big", "api_base": f"{url}/v1", "api_key": "none"}
+    return json.dumps({"model_list": [{"model_name": "direct", "litellm_params": upstream}]})
