@@ -208,6 +208,24 @@ async def test_each_branch_runs_as_it_was_fitted(backend):
             assert (result.tier, asked) == (tier, checks), number
 
 
+async def test_a_custom_check_can_only_object_in_a_calibrated_branch(backend, tmp_path):
+    (tmp_path / "mine.py").write_text("def check(task, answer):\n    return 'good' in task\n")
+    config = configure(backend.url, custom_checks=["mine.py:check"])
+    passed = rows(50, None, right=False, reason="checked")
+    assert thresholds(rows(99, 0.8) + passed, *OUT, *CONFIG) == {"answer": None}
+    assert thresholds(rows(99, 0.8), *OUT, *CONFIG) == {"answer": 0.8}
+    assert load_config(config).warnings[0].endswith("default, chat, agentic, coding.")
+    async with running_gateway(load_config(config)) as gateway:
+        for task, label, readout, reason in [
+            ("good 1", "answer", 0.8, "verified"),
+            ("good 2", "answer", 0.7, "unverified"),
+            ("bad", "answer", 0.8, "check_failed"),
+            ("good 3", "chat", 0.1, "checked"),
+        ]:
+            backend.on(typing=label, readout=score(readout))
+            assert (await gateway.chat(task)).reason == reason
+
+
 async def test_a_calibrated_route_keeps_harm_under_the_bound(backend):
     draw = random.Random(0)
 

@@ -9,13 +9,12 @@ import msgspec
 from msgspec import Struct, structs
 
 from vouchgate import prompts
-from vouchgate.config.settings import CalibratedRoute, Config, GatedRoute, Target
+from vouchgate.config.settings import ANY_MODEL, CalibratedRoute, Config, GatedRoute, Target
 from vouchgate.config.tables import BadKeyError, key_path
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.table import SCORED_BRANCHES, Share
 
 FORMAT_VERSION = 1
-_ANY_MODEL = "*"
 _REDO = (
     "Remove the key, run `vouchgate eval` and `vouchgate calibrate --out` again, and put it back."
 )
@@ -45,7 +44,7 @@ class Provenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def mismatches(self, running: Self) -> Iterator[str]:
         for name, now in structs.asdict(running).items():
             then = getattr(self, name)
-            if then is None or now in (then, _ANY_MODEL):
+            if then is None or now in (then, ANY_MODEL):
                 continue
             # A higher mass only withholds scores, and what is not served does no harm.
             if name != "min_readout_mass" or now < then:
@@ -55,7 +54,7 @@ class Provenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return [
             name
             for name, now in structs.asdict(running).items()
-            if getattr(self, name) is None or now == _ANY_MODEL
+            if getattr(self, name) is None or now == ANY_MODEL
         ]
 
 
@@ -92,12 +91,13 @@ def with_calibrations(config: Config, folder: Path) -> Config:
             raise BadKeyError(where, f"{path} was made with {mismatches}. {_REDO}")
         bars = {Branch(branch): fit.threshold for branch, fit in calibration.branches.items()}
         routes[name] = CalibratedRoute(**structs.asdict(route), calibrated=bars)
-        warnings += [f"{where}: {limit}" for limit in _limits(calibration, running)]
+        warnings += [f"{where}: {limit}" for limit in _limits(calibration, route, running)]
     return replace(config, routes=routes, warnings=tuple(warnings))
 
 
-def _limits(calibration: Calibration, running: Provenance) -> Iterator[str]:
-    if uncovered := ", ".join(calibration.uncovered):
+def _limits(calibration: Calibration, route: GatedRoute, running: Provenance) -> Iterator[str]:
+    checked = [Branch.CODING] if route.checker or route.custom_checks else []
+    if uncovered := ", ".join(calibration.uncovered + checked):
         yield f"the bound does not cover these branches, which keep their usual rules: {uncovered}."
     fits = calibration.branches.items()
     if closed := ", ".join(branch for branch, fit in fits if fit.threshold is None):

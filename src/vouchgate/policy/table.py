@@ -74,6 +74,7 @@ class Rule(Struct, frozen=True):
     ways: tuple[tuple[Check, ...], ...] = ()
     threshold: float | None = None
     otherwise: Reason = Reason.UNVERIFIED
+    calibrated: bool = False
 
     @property
     def is_open(self) -> bool:
@@ -139,7 +140,8 @@ def _scored(branch: Branch, policy: Policy, *ways: tuple[Check, ...]) -> Rule:
         return Rule(ways, getattr(policy.thresholds, branch))
     # The bound was fitted on the readout, so no way around the readout stays open.
     threshold = policy.calibrated[branch]
-    return Rule() if threshold is None else Rule(tuple(w for w in ways if R in w), threshold)
+    scored = () if threshold is None else tuple(way for way in ways if R in way)
+    return Rule(scored, threshold, calibrated=True)
 
 
 def objection(signals: Signals) -> Reason | None:
@@ -156,7 +158,7 @@ def _settled_by_checks(rule: Rule, signals: Signals) -> Reason | None:
     if reason := objection(signals):
         return reason
     passed = signals.custom_check or (signals.checker and rule.otherwise is Reason.CODING)
-    return Reason.CHECKED if passed and rule.is_open else None
+    return Reason.CHECKED if passed and rule.is_open and not rule.calibrated else None
 
 
 def decide(

@@ -11,6 +11,7 @@ from msgspec import structs
 from vouchgate.config.calibration import FORMAT_VERSION, BranchFit, Calibration, Provenance
 from vouchgate.errors import DataError
 from vouchgate.policy.branch import Branch
+from vouchgate.policy.reasons import Reason
 from vouchgate.policy.table import SCORED_BRANCHES
 from vouchgate.tuning.fit import Fit, Label, fit
 from vouchgate.tuning.rows import Row
@@ -38,7 +39,7 @@ def fit_route(
         file = row.file
         _record(row, recorded)
         if branch := _judged_as(row):
-            labels.setdefault(branch.value, []).append(label_of(row))
+            labels.setdefault(branch.value, []).append(_label(row))
     if not labels:
         names = ", ".join(SCORED_BRANCHES)
         raise DataError(f"{file}: no row has a `branch` that a score decides: {names}.")
@@ -69,6 +70,14 @@ def write(calibration: Calibration, path: Path) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise DataError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
+def _label(row: Row) -> Label:
+    label = label_of(row)
+    if label.score is None and row.text("reason") == Reason.CHECKED:
+        # A check spared it the readout. A calibrated route will ask, and any score may come.
+        return Label(1.0, row.flag("capable_correct") and not row.flag("local_correct"))
+    return label
 
 
 def _judged_as(row: Row) -> Branch | None:
