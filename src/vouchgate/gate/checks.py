@@ -70,7 +70,7 @@ class RouteChecks:
     ) -> Signals:
         """Cheapest first, until one objects."""
         if self._route.veto_failed_checks:
-            signals = structs.replace(signals, last_check=last_check(turn.steps))
+            signals = structs.replace(signals, last_check=last_check(turn.steps, reply.calls))
         if self._custom and not objection(signals):
             latest = deadline or asyncio.get_running_loop().time() + _UNBOUNDED_SECONDS
             custom = await run_all(self._custom, turn.task, answer_text(reply), latest)

@@ -22,6 +22,10 @@ _STARTS_CODE = re.compile(
 _NEXT_LINE = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+([ \t]*+)([^\n]*+)")
 _LONGEST_LINE = 20_000
 _DEEPEST_BRACKETS = 50
+_FILE = "<conversation>"
+
+# They would put the user's text in the log. `catch_warnings` is not safe in threads.
+warnings.filterwarnings("ignore", module=_FILE)
 
 
 class Piece(Struct, frozen=True):
@@ -36,11 +40,10 @@ def unix_lines(text: str) -> str:
 
 
 def parse(source: str) -> list[ast.stmt] | None:
-    with warnings.catch_warnings(action="ignore"):  # they would put the user's text in the log
-        try:
-            return ast.parse(source).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
+    try:
+        return ast.parse(source, _FILE).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 def starts_code(line: str) -> bool:
@@ -85,10 +88,20 @@ def statement_at(text: str, start: int) -> tuple[list[Piece], int]:
     if _OPENS_BLOCK.match(line.lstrip()):
         end = _block_end(text, end, line)
     source = outdent(text[start:end])
-    nodes = parse(source) or []
+    nodes = parse(source)
+    if not nodes:
+        return [], end
     if len(nodes) == 1:
         return [Piece(source, nodes[0])], end
-    return [Piece(ast.get_source_segment(source, node) or "", node) for node in nodes], end
+    lines = source.encode().split(b"\n")
+    return [Piece(_segment(lines, node), node) for node in nodes], end
+
+
+def _segment(lines: list[bytes], node: ast.stmt) -> str:
+    """`ast.get_source_segment` would split the source again for every statement."""
+    own = lines[node.lineno - 1 : node.end_lineno]
+    own[-1] = own[-1][: node.end_col_offset]
+    return b"\n".join(own)[node.col_offset :].decode()
 
 
 def _block_end(text: str, end: int, first: str) -> int:

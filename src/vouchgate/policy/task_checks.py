@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TypeGuard
 
 from msgspec import Struct
@@ -22,7 +23,9 @@ LONGEST_TEXT = 64_000
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Definition = _Function | ast.ClassDef
-_ASSERT_IN_PROSE = re.compile(r"(?<![\w.])assert(?: +(?:not +)?\(*| *\(+)[\w.]++[(\[]")
+_ASSERT_IN_PROSE = re.compile(
+    r"(?<![\w.])assert(?:(?: ++(?:not ++)?\(*+| *+\(++)[\w.]++[(\[]|(?=[ (][^\n`]{0,300}?[=!<>]=))"
+)
 _CLAUSE_END = re.compile(r"[.,;:!?*]++(?=\s|$)|\s(?=(?:and +)?assert\b)")
 _TEST_NAME = re.compile(r"test|Test|.*Test(?:s|Case)?$|check$")
 _MOST_CLAUSES = 40
@@ -44,6 +47,7 @@ class TaskChecks(Struct, frozen=True):
     stubs: dict[str, str]  # the functions that the task leaves to be written, with their source
 
 
+@lru_cache(maxsize=32)  # one request asks up to three times
 def find_checks(task: str) -> TaskChecks | None:
     """None if there is no check, or one that cannot be read: passing the rest would not do."""
     if len(task) > LONGEST_TEXT or not ("assert" in task or ">>>" in task):

@@ -39,9 +39,9 @@ _RED_SUMMARY = re.compile(
 )
 
 
-def last_check(steps: Sequence[Step]) -> LastCheck | None:
-    """None where the turn ran no such command."""
-    changed = False
+def last_check(steps: Sequence[Step], pending: Sequence[ToolCall] = ()) -> LastCheck | None:
+    """None where the turn ran no such command. `pending` are the answer's own calls."""
+    changed = any(map(changes_files, pending))
     for step in reversed(steps):
         outcomes: list[bool] = []
         for action in reversed(step.actions):

@@ -12,7 +12,11 @@ AGENT_PREFIX = "From the agent:"  # marks its own user messages, which start no 
 
 
 def demo_config(
-    local: embedded.Server, capable: embedded.Server, deadline_seconds: float = 180
+    local: embedded.Server,
+    capable: embedded.Server,
+    deadline_seconds: float = 180,
+    *,
+    checker: bool = False,
 ) -> Config:
     tables = "".join(
         f"""
@@ -42,6 +46,7 @@ def demo_config(
         {tables}
         [routes.demo]
         id = "{ROUTE}"
+        {'checker.language = "python"' if checker else ""}
         {gate}
         [routes.agent]
         id = "{AGENT_ROUTE}"

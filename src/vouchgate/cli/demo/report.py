@@ -14,7 +14,9 @@ from vouchgate.policy.table import Check
 _EXPLANATIONS = {
     Reason.VERIFIED: "the evidence supports the attempt",
     Reason.UNVERIFIED: "the evidence does not support the attempt",
-    Reason.CODING: "nothing here can check code",
+    Reason.CHECKED: "the task's checks ran in a sandbox, and passed",
+    Reason.CHECK_FAILED: "the attempt did not pass the task's checks",
+    Reason.CODING: "there was no check to run on the code",
     Reason.TOOL_CALL: "a well-formed step",
     Reason.LOCAL_TURN_BUDGET: "the local model's time is up",
     Reason.HELD: "this turn has escalated before",
@@ -27,6 +29,7 @@ def report(decision: Decision, finding: Finding, served: Reply, seconds: float) 
         + (f" (needs {decision.threshold})" if check is Check.READOUT else "")
         for check in decision.asked
     ]
+    evidence += [f"{name} {shown}" for name, shown in decision.signals.hard_evidence.items()]
     local = decision.tier is Tier.LOCAL
     outcome = f"{'served locally' if local else 'escalated'}: {decision.reason}"
     if explanation := _EXPLANATIONS.get(decision.reason):

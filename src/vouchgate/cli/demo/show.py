@@ -18,6 +18,7 @@ from vouchgate.config import Config
 from vouchgate.conversation.messages import Json
 from vouchgate.conversation.reply import Reply, assemble
 from vouchgate.errors import SetupError
+from vouchgate.gate.checker import Checker
 from vouchgate.gate.decision import Decision, Finding
 from vouchgate.gate.router import Router
 from vouchgate.policy.reasons import Tier
@@ -33,6 +34,10 @@ _SAMPLES = [
     "Who wrote the novel Middlemarch?",
     "Write a Python function that reverses a string. Reply with only the code.",
 ]
+_CHECKED_SAMPLE = (
+    "Write a Python function that reverses a string. Reply with only the code. "
+    'It must pass this test:\nassert reverse("gate") == "etag"'
+)
 _CAVEAT = (
     "Models this tiny are poor judges: expect wrong answers to pass and right ones to fail. "
     "The demo shows how the gate works, not how well. --local and --capable take better models."
@@ -48,8 +53,19 @@ def run_demo(
     with embedded.running(local_file) as first, embedded.running(capable_file) as second:
         console.print(printable(f"Local model and judge: {first.model}. Capable: {second.model}."))
         console.print(_CAVEAT, style="yellow")
-        show = _Show(console, questions if questions or agent else _SAMPLES, agent=agent)
-        run(show.play(demo_config(first, second), serve_port))
+        checker = run(_has_sandbox(console))
+        samples = [*_SAMPLES, _CHECKED_SAMPLE] if checker else _SAMPLES
+        show = _Show(console, questions if questions or agent else samples, agent=agent)
+        run(show.play(demo_config(first, second, checker=checker), serve_port))
+
+
+async def _has_sandbox(console: Console) -> bool:
+    try:
+        await Checker.started()
+    except SetupError as error:
+        console.print(printable(f"No code will be checked: {error}"), style="yellow")
+        return False
+    return True
 
 
 class _Show:

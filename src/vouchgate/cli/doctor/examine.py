@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from vouchgate.backends.catalog import Serving, read_serving
 from vouchgate.backends.fleet import Fleet
 from vouchgate.cli.doctor.agent import PROMPT_TOKENS, check_agent
+from vouchgate.cli.doctor.checks import check_checks
 from vouchgate.cli.doctor.findings import Finding, Level, failed_call, note
 from vouchgate.cli.doctor.judge import check_judge
 from vouchgate.cli.doctor.prompt import check_prompt
@@ -28,6 +29,10 @@ async def examine(config: Config, *, agent: bool) -> int:
             subject.model.name: await _examine_target(subject, report)
             for subject in subjects(config, fleet.models)
         }
+        for name, route in gated_routes(config).items():
+            if route.checker or route.custom_checks:
+                report.heading(f"routes.{name}: its checks")
+                await _run(check_checks(config, name, route), "A check", report)
         if agent:
             await _time_routes(config, fleet, servings, report)
     finally:

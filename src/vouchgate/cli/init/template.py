@@ -33,6 +33,7 @@ mode = "active"  # "shadow" serves the capable model, and logs what the gate wou
 min_readout_mass = 0.5  # no score from a judge that starts with neither yes nor no
 # For the attempt and its checks together. {fit.deadline.origin}
 deadline_seconds = {fit.deadline.value}
+# checker.language = "python"  # serve code that passes its task's asserts; needs bubblewrap
 {_for_agents(fit, "" if agents else "# ")}
 """
 

@@ -1,0 +1,26 @@
+"""Can a route run the checks that it names?"""
+
+from collections.abc import AsyncIterator
+
+from vouchgate.cli.doctor.findings import Finding, ok, problem
+from vouchgate.config import Config, GatedRoute
+from vouchgate.errors import ConfigError, SetupError
+from vouchgate.gate.checker import Checker
+from vouchgate.gate.checks import RouteChecks
+
+
+async def check_checks(config: Config, name: str, route: GatedRoute) -> AsyncIterator[Finding]:
+    if route.checker:
+        try:
+            await Checker.started(route.checker)
+        except SetupError as error:
+            yield problem("The checker cannot run, so code escalates.", str(error))
+        else:
+            yield ok("The sandbox starts, and the checker runs in it.")
+    if route.custom_checks:
+        try:
+            RouteChecks(config, name, route)
+        except ConfigError as error:
+            yield problem("A custom check does not load, so the gateway cannot start.", str(error))
+        else:
+            yield ok("The custom checks load.")
