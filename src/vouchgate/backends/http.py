@@ -33,6 +33,7 @@ class Purpose(StrEnum):
     EVIDENCE = "evidence"
     ANSWER = "answer"
     TRAJECTORY = "trajectory"
+    GRADE = "grade"
     PROBE = "probe"
     SERVE = "serve"
 

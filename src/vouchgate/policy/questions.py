@@ -26,8 +26,18 @@ def verdict_request(check: Check, record: str, window: int | None) -> Request:
         Check.EVIDENCE: (prompts.EVIDENCE, _CLOUD_TOKENS, None),
         Check.ANSWER: (prompts.ANSWER, _CLOUD_TOKENS, None),
     }[check]
-    tokens = min(tokens, max(1, window // 4)) if window else tokens
-    return _ask(prompts.REVIEWER, record, question, tokens, temperature=temperature)
+    return _ask(
+        prompts.REVIEWER, record, question, _within(window, tokens), temperature=temperature
+    )
+
+
+def grade_request(record: str, window: int | None) -> Request:
+    tokens = _within(window, _CLOUD_TOKENS)
+    return _ask(prompts.REVIEWER, record, prompts.GRADE, tokens, temperature=None)
+
+
+def _within(window: int | None, tokens: int) -> int:
+    return min(tokens, max(1, window // 4)) if window else tokens
 
 
 def _ask(

@@ -78,6 +78,13 @@ def trajectory_record(turn: Turn, budget: int) -> str:
     return _fence(task=task, steps=_newest(_step_entries(turn.steps[-_RECENT_STEPS:], room), room))
 
 
+def grade_record(task: str, attempt: str, reference: str, budget: int) -> str:
+    texts = [_quoted(text) for text in (task, reference, attempt)]
+    shares = fair_shares(budget - _TAG_ROOM, list(map(len, texts)))
+    task, reference, attempt = map(clip, texts, shares)
+    return _fence(task=task, reference=reference, attempt=attempt)
+
+
 def _quoted(text: str) -> str:
     return _ROLE_MARK.sub("&#91;", _TAG_LIKE.sub("&lt;", redact(text)))
 

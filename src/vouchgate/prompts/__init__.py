@@ -23,6 +23,9 @@ TRAJECTORY = _read("trajectory")
 _VERIFIERS = (REVIEWER, READOUT, DELIBERATION, EVIDENCE, ANSWER, LABELLER, TYPING, TRAJECTORY)
 VERSION = "p" + sha256("\0".join(_VERIFIERS).encode()).hexdigest()[:8]  # "p": never a number
 
+# For the model that grades an answer against a reference.
+GRADE = _read("grade")
+
 # For the capable tier, when it takes over.
 HANDOFF = _read("handoff")
 CLAIM = _read("claim")

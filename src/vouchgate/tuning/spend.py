@@ -1,0 +1,72 @@
+"""A limit on spend. Work starts only when the most that it could cost still fits."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
+
+from vouchgate.backends.calls import Call
+from vouchgate.config import Price, Target
+from vouchgate.errors import ConfigError, VouchgateError
+
+_TEMPLATE_TOKENS = 200  # what a server's chat template may add
+
+
+class CapReachedError(VouchgateError):
+    """The next piece of work could pass the cap."""
+
+
+def most_tokens(text: str) -> int:
+    """No tokenizer makes more than a token of each byte."""
+    return len(text.encode(errors="replace")) + _TEMPLATE_TOKENS
+
+
+def most_cost(price: Price | None, input_tokens: int, output_tokens: int) -> float:
+    """In US dollars. Use `require_prices` first: here, no price counts as nothing."""
+    if price is None:
+        return 0
+    dearest = max(price.input, price.cache_read or 0, price.cache_write or 0)
+    return (input_tokens * dearest + output_tokens * price.output) / 1e6
+
+
+def require_prices(targets: Mapping[str, Target], names: Iterable[str]) -> None:
+    for name in names:
+        if targets[name].price is None:
+            raise ConfigError(
+                f"targets.{name} has no price, so its spend cannot be capped. Add one such as "
+                "`price = { input = 3, output = 15 }`, in US dollars for a million tokens, "
+                "with 0 for a free model."
+            )
+
+
+class SpendCap:
+    """`limit` is in US dollars, or None for no limit."""
+
+    def __init__(self, limit: float | None, spent: float = 0) -> None:
+        self.limit = limit
+        self.spent = spent
+        self._held: list[float] = []
+        self._settled = asyncio.Event()
+
+    @asynccontextmanager
+    async def holding(
+        self, most: float, calls: Callable[[], Iterable[Call]]
+    ) -> AsyncIterator[None]:
+        """Set `most` aside for the block, and charge its `calls` however it ends.
+
+        Waits for other blocks if their end may leave room. Raises `CapReachedError`.
+        """
+        while most and self.limit is not None and self.spent + sum(self._held) + most > self.limit:
+            if self.spent + most > self.limit:
+                raise CapReachedError(
+                    f"${self.spent:.4f} of ${self.limit:g} is spent, "
+                    f"and the next could cost up to ${most:.4f}."
+                )
+            self._settled.clear()
+            await self._settled.wait()
+        self._held.append(most)
+        try:
+            yield
+        finally:
+            self._held.remove(most)
+            self.spent += sum(call.cost_usd or 0 for call in calls())
+            self._settled.set()
