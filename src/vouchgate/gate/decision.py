@@ -1,6 +1,7 @@
 """The record of one decision. Headers and log lines derive from it."""
 
 import secrets
+import time
 from collections.abc import Callable
 from typing import Literal
 
@@ -12,7 +13,7 @@ from vouchgate.handoff.rewrite import Rewrite
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.reasons import Reason, Tier
-from vouchgate.policy.table import Check, Signals
+from vouchgate.policy.table import Check, Rule, Signals
 
 
 class Decision(Struct, frozen=True, kw_only=True):
@@ -49,6 +50,7 @@ class Finding(Struct, frozen=True):
     stuck_score: float | None = None
     rewrite: Rewrite | None = None
     request: Request | None = None  # for the capable tier, with any rewrite
+    rule: Rule | None = None
 
     @property
     def claim(self) -> str:
@@ -65,4 +67,5 @@ Observer = Callable[[Decision, Finding], None]
 
 
 def new_decision_id() -> str:
-    return secrets.token_hex(8)
+    """It begins with the time, so that the ledger's index grows at one end."""
+    return f"{int(time.time()):08x}{secrets.token_hex(6)}"

@@ -17,10 +17,13 @@ from vouchgate.gate.decision import Decision, Finding, Observer
 from vouchgate.gate.delivery import Routed
 from vouchgate.gate.finished import Finished
 from vouchgate.gate.incoming import Incoming
+from vouchgate.gate.recording import Recorder
 from vouchgate.gate.routes import Routes
 from vouchgate.gate.shadow import ShadowWork
 from vouchgate.gate.trial import LocalTier
 from vouchgate.gate.turn import TurnGate
+from vouchgate.ledger.rows import FILE_NAME
+from vouchgate.ledger.writer import Ledger
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.state.kill_switch import KillSwitch
 from vouchgate.state.opening import open_store
@@ -46,6 +49,9 @@ class Router:
         self._state = open_store(config.state, data_dir)
         self.kill_switch = KillSwitch(self._state)
         self._shadow_state = SqliteStore(None)
+        self.ledger = data_dir and Ledger(data_dir / FILE_NAME, config.ledger.retention_days)
+        if self.ledger:
+            self.on_finished.append(Recorder(config, self.ledger))
         self.routes = Routes(config.routes.values())
         self._breakers = {
             route.id: Breaker(route.breaker_threshold, route.breaker_cooldown_seconds)
@@ -57,6 +63,7 @@ class Router:
         """Decide who serves a request. Raises `RequestError`."""
         route = self.routes.find(incoming.envelope.model)
         finished = Finished(incoming, route, self.on_finished)
+        incoming.caller.keeps_text = self.config.ledger.record_text
         if isinstance(route, PassthroughRoute):
             finding = Finding(Reason.PASSTHROUGH)
         else:
@@ -78,6 +85,8 @@ class Router:
 
     async def close(self) -> None:
         await self._shadow.close()
+        if self.ledger:
+            await self.ledger.close()
         await self._fleet.close()
         await self._state.close()
         await self._shadow_state.close()

@@ -164,4 +164,4 @@ class Trial:
             rule, signals, self._request, turn, reply, self._deadline
         )
         reason = decide(branch, signals, run, policy)
-        return Finding(reason, attempt, branch, asked, signals, rule.threshold)
+        return Finding(reason, attempt, branch, asked, signals, rule.threshold, rule=rule)

@@ -1,0 +1,90 @@
+"""A row of the ledger, and how it is stored."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from vouchgate.backends.calls import Call
+
+FILE_NAME = "ledger.db"
+
+# Append only. The version of a file is the number of these that it has been through.
+MIGRATIONS = (
+    (
+        """CREATE TABLE decisions (
+            id TEXT NOT NULL, time REAL NOT NULL, route TEXT NOT NULL, mode TEXT NOT NULL,
+            caller TEXT NOT NULL, outcome TEXT NOT NULL, seconds REAL NOT NULL,
+            tier TEXT, reason TEXT, model TEXT, gate_seconds REAL,
+            spent_usd REAL NOT NULL, unpriced INTEGER NOT NULL, estimated INTEGER NOT NULL,
+            baseline_usd REAL, projected_usd REAL, conversation TEXT, has_steps INTEGER,
+            shadow_tier TEXT, shadow_reason TEXT, branch TEXT, score REAL, threshold REAL,
+            prompt_version TEXT, local_model TEXT, capable_model TEXT, judge_model TEXT,
+            task TEXT, attempt TEXT, answer TEXT, calls TEXT NOT NULL, labels TEXT, evidence TEXT
+        )""",
+        "CREATE INDEX decisions_by_id ON decisions (id)",
+        "CREATE INDEX decisions_by_time ON decisions (time)",
+        "CREATE TABLE drops (time REAL NOT NULL, count INTEGER NOT NULL)",
+        "CREATE TABLE prefixes (key TEXT PRIMARY KEY, time REAL NOT NULL,"
+        " tokens INTEGER NOT NULL, diverted INTEGER NOT NULL) WITHOUT ROWID",
+    ),
+)
+
+
+class Row(Struct, gc=False):
+    """One request. In shadow mode the gate's findings are those of the background decision."""
+
+    id: str
+    time: float  # of its arrival, in Unix seconds
+    route: str
+    mode: str  # the route's, or "passthrough"
+    caller: str  # a hash of the credential that was presented
+    outcome: str
+    seconds: float
+    tier: str | None = None  # None: the request ended before the decision
+    reason: str | None = None
+    model: str | None = None
+    gate_seconds: float | None = None
+    spent_usd: float = 0.0  # on the calls that have a price
+    unpriced: int = 0  # calls that have none
+    estimated: bool = False
+    baseline_usd: float | None = None  # had the capable model served everything
+    projected_usd: float | None = None  # in shadow mode: `spent_usd`, had the route been active
+    conversation: str | None = None
+    has_steps: bool | None = None  # None: the gate did not read the request
+    shadow_tier: str | None = None
+    shadow_reason: str | None = None
+    branch: str | None = None
+    score: float | None = None
+    threshold: float | None = None
+    prompt_version: str | None = None
+    local_model: str | None = None
+    capable_model: str | None = None
+    judge_model: str | None = None
+    task: str | None = None  # these three only with `record_text`
+    attempt: str | None = None
+    answer: str | None = None  # what the client was sent
+    calls: tuple[Call, ...] = ()  # from here on, stored as JSON
+    labels: dict[str, Any] | None = None  # by target
+    evidence: dict[str, Any] | None = None
+
+
+COLUMNS = Row.__struct_fields__
+_PLAIN = COLUMNS.index("calls")
+_encode = msgspec.json.Encoder().encode
+
+
+def to_values(row: Row) -> tuple[object, ...]:
+    return (
+        *structs.astuple(row)[:_PLAIN],
+        _encode(row.calls).decode(),
+        row.labels and _encode(row.labels).decode(),
+        row.evidence and _encode(row.evidence).decode(),
+    )
+
+
+def from_values(values: Sequence[Any]) -> Row:
+    documents = [msgspec.json.decode(text) if text else None for text in values[_PLAIN:]]
+    fields = dict(zip(COLUMNS, [*values[:_PLAIN], *documents], strict=True))
+    return msgspec.convert(fields, Row, strict=False)  # SQLite's booleans are numbers

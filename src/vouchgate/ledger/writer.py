@@ -1,0 +1,180 @@
+"""Write rows in batches, from a thread of its own. Nothing here can fail or delay a request."""
+
+import asyncio
+import logging
+import sqlite3
+import threading
+import time
+from collections import deque
+from concurrent.futures import Future
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from vouchgate.database import open_database
+from vouchgate.errors import SetupError
+from vouchgate.ledger.baseline import CACHE_SECONDS, Prefix, Prompt, priced
+from vouchgate.ledger.rows import COLUMNS, MIGRATIONS, Row, to_values
+
+log = logging.getLogger(__name__)
+
+MOST_WAITING_BYTES = 64 * 2**20
+LOCK_SECONDS = 2.0
+_ROW_BYTES = 2000
+_BATCH_SECONDS = 0.25
+_PATIENCE_SECONDS = 1
+_QUIET_SECONDS = 60
+_PRUNE_SECONDS = 60
+_PRUNED_AT_ONCE = 5000
+_ROWS_PER_STATEMENT = 64
+_PLACES = f"({','.join('?' * len(COLUMNS))})"
+
+Entry = tuple[Row, Prompt | None]
+
+
+class Ledger:
+    """Several processes may write one file. While it is locked, rows wait in memory."""
+
+    def __init__(self, path: Path, retention_days: float) -> None:
+        self.path = path
+        self._retention_seconds = retention_days * 86_400
+        self._waiting: deque[Entry] = deque()
+        self._flushes: deque[Future[None]] = deque()
+        self._wake = threading.Event()
+        self._closing = False
+        # Each count has one thread that changes it, so none needs a lock.
+        self._bytes_added = self._turned_away = 0
+        self._bytes_done = self._lost = self._drops_stored = 0
+        self._db: sqlite3.Connection | None = None
+        self._warn_at = self._prune_at = 0.0
+        self._thread = threading.Thread(target=self._run, name="ledger", daemon=True)
+        self._thread.start()
+
+    @property
+    def dropped(self) -> int:
+        """By this process."""
+        return self._turned_away + self._lost
+
+    @property
+    def unstored_drops(self) -> int:
+        return self.dropped - self._drops_stored
+
+    def add(self, row: Row, prompt: Prompt | None = None) -> None:
+        if self._closing or self._bytes_added - self._bytes_done >= MOST_WAITING_BYTES:
+            self._turned_away += 1
+            return
+        self._bytes_added += _size(row)
+        self._waiting.append((row, prompt))
+
+    async def flush(self) -> None:
+        """Wait a moment for what has been added so far to be written."""
+        written: Future[None] = Future()
+        self._flushes.append(written)
+        self._wake.set()
+        await asyncio.wait([asyncio.wrap_future(written)], timeout=_PATIENCE_SECONDS)
+
+    async def close(self) -> None:
+        self._closing = True
+        self._wake.set()
+        await asyncio.to_thread(self._thread.join)
+
+    def _run(self) -> None:
+        batch: list[Entry] = []
+        closing = False
+        while not closing:
+            self._wake.wait(_BATCH_SECONDS)
+            self._wake.clear()
+            closing = self._closing
+            flushes = [self._flushes.popleft() for _ in range(len(self._flushes))]
+            batch += [self._waiting.popleft() for _ in range(len(self._waiting))]
+            if self._settle(batch, last_chance=closing):
+                self._bytes_done += sum(_size(row) for row, _ in batch)
+                batch = []
+            for flush in flushes:
+                flush.set_result(None)
+        if self._db:
+            self._db.close()
+        if self.unstored_drops:
+            log.warning("%d rows never reached the ledger.", self.unstored_drops)
+
+    def _settle(self, batch: list[Entry], *, last_chance: bool) -> bool:
+        """False if the batch is to be tried again."""
+        try:
+            if batch or self.unstored_drops or time.monotonic() >= self._prune_at:
+                self._write(batch)
+        except Exception as error:  # noqa: BLE001  # the thread has to outlive any fault
+            locked = "locked" in str(error) and not last_chance
+            self._warn(error, "Rows wait in memory." if locked else "Rows are being dropped.")
+            if locked:
+                return False
+            self._lost += len(batch)
+        return True
+
+    def _write(self, batch: list[Entry]) -> None:
+        if self._db is None:
+            self._db = open_database(self.path, MIGRATIONS, LOCK_SECONDS)
+            self._db.execute("PRAGMA secure_delete = ON")
+        with self._db as db:
+            db.execute("BEGIN IMMEDIATE")
+            if time.monotonic() >= self._prune_at:
+                self._prune(db)
+            _price(db, batch)
+            _insert(db, [row for row, _ in batch])
+            if drops := self.unstored_drops:
+                db.execute("INSERT INTO drops VALUES (?, ?)", (time.time(), drops))
+        self._drops_stored += drops
+
+    def _prune(self, db: sqlite3.Connection) -> None:
+        """A little at a time, so that other writers get their turn."""
+        now = time.time()
+        oldest = now - self._retention_seconds
+        old = "SELECT rowid FROM decisions WHERE time < ? LIMIT ?"
+        gone = db.execute(
+            f"DELETE FROM decisions WHERE rowid IN ({old})", (oldest, _PRUNED_AT_ONCE)
+        )
+        if gone.rowcount < _PRUNED_AT_ONCE:
+            db.execute("DELETE FROM drops WHERE time < ?", (oldest,))
+            db.execute("DELETE FROM prefixes WHERE time < ?", (now - 2 * CACHE_SECONDS,))
+            self._prune_at = time.monotonic() + _PRUNE_SECONDS
+
+    def _warn(self, error: Exception, effect: str) -> None:
+        if time.monotonic() >= self._warn_at:
+            self._warn_at = time.monotonic() + _QUIET_SECONDS
+            cause = error if isinstance(error, SetupError) else f"{self.path}: {error}."
+            log.warning("The ledger cannot be written. %s %s", cause, effect)
+
+
+def _size(row: Row) -> int:
+    return _ROW_BYTES + len(row.task or "") + len(row.attempt or "") + len(row.answer or "")
+
+
+def _insert(db: sqlite3.Connection, rows: list[Row]) -> None:
+    # `executemany` would give up and retake the interpreter's lock for each row.
+    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+        some = rows[start : start + _ROWS_PER_STATEMENT]
+        values = list(chain.from_iterable(map(to_values, some)))
+        places = ",".join([_PLACES] * len(some))
+        db.execute(f"INSERT INTO decisions ({','.join(COLUMNS)}) VALUES {places}", values)
+
+
+def _price(db: sqlite3.Connection, batch: list[Entry]) -> None:
+    """Prefixes are kept in the file, because a conversation moves between processes."""
+    entries = [(row, prompt) for row, prompt in batch if prompt]
+    if not entries:
+        return
+    keys = {key for _, prompt in entries for key in (prompt.conversation, prompt.opening)}
+    found = db.execute(
+        "SELECT * FROM prefixes WHERE key IN (SELECT value FROM json_each(?))",
+        (msgspec.json.encode(keys).decode(),),
+    )
+    prefixes = {key: Prefix(*values) for key, *values in found}
+    for row, prompt in entries:
+        cost = priced(prompt, prefixes)
+        if prompt.shadow:
+            row.projected_usd = row.spent_usd - (row.baseline_usd or 0) + cost
+        else:
+            row.baseline_usd = cost
+    changed = [(key, *structs.astuple(prefix)) for key, prefix in prefixes.items()]
+    db.executemany("REPLACE INTO prefixes VALUES (?, ?, ?, ?)", changed)
