@@ -47,6 +47,8 @@ class Fault(StrEnum):
     AUTH = "key refused"
     NOT_FOUND = "unknown model or path"
     RATE_LIMITED = "rate limited"
+    BUSY = "too many calls at once"
+    TOO_LARGE = "reply too large"
     REFUSED = "request refused"
     SERVER = "server error"
     MALFORMED = "unreadable reply"
@@ -77,7 +79,8 @@ class BackendError(VouchgateError):
     @property
     def client_status(self) -> int:
         """The provider's own status, or the nearest one where it gave none."""
-        return self.status or {Fault.TIMEOUT: 504, Fault.OVERFLOW: 400}.get(self.fault, 502)
+        nearest = {Fault.TIMEOUT: 504, Fault.OVERFLOW: 400, Fault.BUSY: 503}
+        return self.status or nearest.get(self.fault, 502)
 
     @property
     def cause(self) -> str:

@@ -19,7 +19,7 @@ def chat(**fields):
         (b"{nope", 400, "JSON object"),
         (b"[]", 400, "JSON object"),
         (b'{"model":"gw","messages":[{"role":"user","content":"\xff"}]}', 400, "UTF-8"),
-        (b'{"model":"gw","x":' + b"[" * 50_000 + b"]" * 50_000 + b"}", 400, "recursion"),
+        (b'{"model":"gw","x":' + b"[" * 50_000 + b"]" * 50_000 + b"}", 400, "nested"),
         (chat(model=None), 400, "`model`"),
         (chat(model=7), 400, "`model`"),
         (chat(model="gpt"), 404, "gw, direct"),

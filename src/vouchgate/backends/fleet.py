@@ -10,8 +10,9 @@ from vouchgate.config import Config
 class Fleet:
     def __init__(self, config: Config) -> None:
         self._session: aiohttp.ClientSession | None = None
+        most_bytes = config.server.max_reply_bytes
         endpoints = {
-            name: Endpoint(name, client, config.api_keys.get(name), self._pool)
+            name: Endpoint(name, client, config.api_keys.get(name), self._pool, most_bytes)
             for name, client in config.clients.items()
         }
         self.models = {

@@ -4,6 +4,7 @@ import asyncio
 import random
 import urllib.request
 from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import closing
 from enum import StrEnum
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ import aiohttp
 
 from vouchgate.backends.calls import Meter
 from vouchgate.config import Client
+from vouchgate.config.settings import MAX_REPLY_BYTES
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import FORMATS, MESSAGES
 from vouchgate.wire.faults import read_error
@@ -47,24 +49,27 @@ def new_pool() -> aiohttp.ClientSession:
 
 
 class Response:
-    """A 2xx response whose body is still to be read. The caller closes it."""
+    """A response whose body is still to be read. The caller closes it."""
 
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
+    def __init__(self, response: aiohttp.ClientResponse, most_bytes: int) -> None:
         self._response = response
+        self._most_bytes = most_bytes
         self.meter: Meter | None = None
+        self.on_close: Callable[[], None] | None = None
 
     async def read(self) -> bytes:
-        try:
-            body = await self._response.read()
-        except _FAILURES as error:
-            raise _interrupted(error) from error
+        body = b"".join([chunk async for chunk in self.chunks()])
         if self.meter:
             self.meter.saw_body(body)
         return body
 
     async def chunks(self) -> AsyncIterator[bytes]:
+        room, content = self._most_bytes, self._response.content
         try:
-            while chunk := await self._response.content.readany():
+            while chunk := await content.readany():
+                if (room := room - len(chunk)) < 0:
+                    message = f"The reply is over `server.max_reply_bytes` ({self._most_bytes})."
+                    raise BackendError(Fault.TOO_LARGE, message)
                 yield chunk
         except _FAILURES as error:
             raise _interrupted(error) from error
@@ -76,6 +81,9 @@ class Response:
     def close(self) -> None:
         if self.meter:
             self.meter.stop()
+        if self.on_close:
+            self.on_close()
+            self.on_close = None
         # An unfinished body closes its connection, which is how a server learns to stop.
         self._response.release()
 
@@ -90,9 +98,15 @@ class Endpoint:
     """One `llm_clients` table, ready to be called."""
 
     def __init__(
-        self, name: str, client: Client, key: str | None, pool: Callable[[], aiohttp.ClientSession]
+        self,
+        name: str,
+        client: Client,
+        key: str | None,
+        pool: Callable[[], aiohttp.ClientSession],
+        most_bytes: int = MAX_REPLY_BYTES,
     ) -> None:
         self.name = name
+        self._most_bytes = most_bytes
         self.client = client
         self.wire = FORMATS[client.format]
         self._key = key
@@ -174,10 +188,11 @@ class Endpoint:
                 proxy=self._proxy,
                 allow_redirects=False,  # a redirect would carry the key elsewhere
             )
+            reply = Response(response, self._most_bytes)
             if 200 <= response.status < 300:
-                return Response(response)
-            async with response:
-                raise self._refusal(response.status, response.headers, await response.read())
+                return reply
+            with closing(reply):
+                raise self._refusal(response.status, response.headers, await reply.read())
         except _FAILURES as error:
             if isinstance(error, TimeoutError) and not isinstance(
                 error, aiohttp.ConnectionTimeoutError

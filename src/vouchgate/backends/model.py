@@ -14,10 +14,13 @@ from vouchgate.backends.calls import Meter
 from vouchgate.backends.dialect import Dialect
 from vouchgate.backends.discovery import DiscoveredWindow
 from vouchgate.backends.http import Endpoint, Purpose, Response
+from vouchgate.backends.slots import Slots
 from vouchgate.config import ANY_MODEL, Target
 from vouchgate.conversation.edits import with_system_prompt
 from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.request import Request
+from vouchgate.errors import BackendError
+from vouchgate.offload import crunch
 from vouchgate.wire import dialects
 from vouchgate.wire.documents import Fields, dump, salvage
 from vouchgate.wire.outbound import encode_for, is_native
@@ -31,8 +34,16 @@ class Learnt:
     """What calls to one target have shown, whoever made them."""
 
     window: DiscoveredWindow | None
+    slots: Slots | None
     dialects: dict[str, Dialect] = field(default_factory=dict)
     lacks_logprobs: bool = False
+
+
+def _nothing_learnt(name: str, target: Target, endpoint: Endpoint) -> Learnt:
+    discovers = endpoint.client.context_discovery and not target.context_window
+    most = target.max_concurrent
+    slots = Slots(name, most, target.max_queue_seconds) if most else None
+    return Learnt(DiscoveredWindow(endpoint) if discovers else None, slots)
 
 
 class Model:
@@ -50,8 +61,8 @@ class Model:
         self.wire = endpoint.wire
         self.caller = caller or Caller()
         self.id = self.caller.model if target.id == ANY_MODEL else target.id
-        discovers = endpoint.client.context_discovery and not target.context_window
-        self.learnt = learnt or Learnt(DiscoveredWindow(endpoint) if discovers else None)
+        self.learnt = learnt or _nothing_learnt(name, target, endpoint)
+        self.has_slot = False
 
     def called_by(self, caller: Caller) -> Self:
         return type(self)(self.name, self.target, self.endpoint, caller, self.learnt)
@@ -71,17 +82,32 @@ class Model:
         if self.learnt.window:
             self.learnt.window.close()
 
+    async def reserve(self) -> bool:
+        """Keep one of the target's slots for all calls until `release`. False if it is busy."""
+        if self.learnt.slots:
+            try:
+                await self.learnt.slots.take()
+            except BackendError:
+                return False
+            self.has_slot = True
+        return True
+
+    def release(self) -> None:
+        if self.has_slot and self.learnt.slots:
+            self.has_slot = False
+            self.learnt.slots.release()
+
     async def forward(self, fields: Fields, *, stream: bool) -> Response:
         """Open a `serve` call with fields that are already in this model's format."""
         return await self._send(self._with_effort(fields), purpose=Purpose.SERVE, relayed=stream)
 
     async def serve(self, request: Request) -> Response:
         """Raises `RequestError` if this model's format cannot say what the request asks."""
-        fields, ours = self._encode(request, attempt=False)
+        fields, ours = await crunch(self._encode, request, attempt=False)
         return await self._post(fields, ours, Purpose.SERVE, relayed=request.stream)
 
     async def attempt(self, request: Request, purpose: Purpose = Purpose.ATTEMPT) -> Buffered:
-        fields, ours = self._encode(request, attempt=True)
+        fields, ours = await crunch(self._encode, request, attempt=True)
         if dialects.lacks_plain_limit(fields):
             fields, ours = dialects.with_plain_limit(fields), ours | {"max_tokens"}
         return await buffer(await self._post(fields, ours, purpose), self.wire, request)
@@ -139,7 +165,17 @@ class Model:
         headers = self._headers(own=purpose in (Purpose.SERVE, Purpose.ATTEMPT))
         sent = dump(body)
         new_meter = partial(self._new_meter, purpose, sent)
-        return await self.endpoint.post(sent, purpose, headers, new_meter, relayed=relayed)
+        slots = None if self.has_slot else self.learnt.slots
+        if slots is None:
+            return await self.endpoint.post(sent, purpose, headers, new_meter, relayed=relayed)
+        await slots.take()
+        try:
+            response = await self.endpoint.post(sent, purpose, headers, new_meter, relayed=relayed)
+        except BaseException:
+            slots.release()
+            raise
+        response.on_close = slots.release
+        return response
 
     def _new_meter(self, purpose: Purpose, sent: bytes) -> Meter:
         price = self.target.price

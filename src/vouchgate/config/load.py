@@ -192,6 +192,9 @@ def _target(table: dict[str, Any], where: str, clients: Mapping[str, Client]) ->
     if target.llm_client not in clients:
         problem = f"there is no [{key_path('llm_clients', target.llm_client)}]."
         raise BadKeyError(f"{where}.llm_client", f"{problem} {suggest(target.llm_client, clients)}")
+    if target.max_queue_seconds is not None and not target.max_concurrent:
+        problem = "needs a limit to queue for. Add `max_concurrent`, or remove it."
+        raise BadKeyError(f"{where}.max_queue_seconds", problem)
     for key in ("extra_body", "omit_body_fields"):
         for name in _GATEWAY_FIELDS:
             if name in getattr(target, key):

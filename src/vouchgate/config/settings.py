@@ -14,6 +14,7 @@ from vouchgate.policy.steps import FINAL_CALLS
 from vouchgate.policy.table import Policy, Share, Thresholds
 
 ANY_MODEL = "*"  # as a target's id: whichever model the client asked for
+MAX_REPLY_BYTES = 64 * 2**20
 
 Name = Annotated[
     str,
@@ -32,6 +33,7 @@ Flag = Annotated[bool, Meta(description="true or false, without quotes")]
 Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
 Size = Annotated[int, Meta(gt=0, description="a whole number above 0")]
 Duration = Annotated[float, Meta(gt=0, le=1e12, description="a number above 0, without a unit")]
+Wait = Annotated[float, Meta(ge=0, le=1e12, description="a number, 0 or more, without a unit")]
 Body = Annotated[dict[str, Any], Meta(description="a table, such as { top_k = 20 }")]
 Labels = Annotated[
     dict[str, str] | tuple[str, ...],
@@ -66,6 +68,8 @@ class Target(Struct, frozen=True, kw_only=True):
     reasoning_effort: Name | None = None
     context_window: Size | None = None
     detect_truncation: Flag = True
+    max_concurrent: Size | None = None
+    max_queue_seconds: Wait | None = None
     price: Price | None = None
     labels: Labels = {}
 
@@ -141,7 +145,7 @@ class Server(Struct, frozen=True, kw_only=True):
     admin_keys_env: Name | None = None
     allowed_hosts: Names = ()
     max_body_bytes: Size = 32 * 2**20
-    max_reply_bytes: Size = 64 * 2**20
+    max_reply_bytes: Size = MAX_REPLY_BYTES
     max_concurrent: Size = 2000
     keepalive_seconds: Duration = 50
     drain_seconds: Duration = 60

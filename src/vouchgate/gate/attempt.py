@@ -26,10 +26,7 @@ class Attempt:
         self._request = request
         self._window = window
         self._size = PromptSize(request, model.target.system_prompt)
-
-    @property
-    def cannot_fit(self) -> bool:
-        return self._window is not None and self._size.exceeds(self._window)
+        self.cannot_fit = window is not None and self._size.exceeds(window)
 
     async def make(
         self, deadline: float | None, breaker: Breaker, ticket: Ticket

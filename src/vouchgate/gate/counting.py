@@ -2,9 +2,11 @@
 
 from vouchgate.backends.model import Model
 from vouchgate.conversation.messages import media_in
+from vouchgate.conversation.request import Request
 from vouchgate.conversation.size import PromptSize
 from vouchgate.errors import BackendError, Fault
 from vouchgate.gate.incoming import Incoming
+from vouchgate.offload import crunch
 from vouchgate.wire.messages.write_reply import encode_count, is_count
 
 _TOKENS_PER_ATTACHMENT = 1600  # about what Anthropic charges for a large image
@@ -19,7 +21,10 @@ async def count_tokens(model: Model, incoming: Incoming) -> bytes:
         except BackendError as error:
             if error.fault is Fault.REFUSED and error.status == 400:
                 raise
-    request = incoming.request
+    return encode_count(await crunch(_estimate, await incoming.decoded(), model))
+
+
+def _estimate(request: Request, model: Model) -> int:
     attachments = sum(1 for message in request.messages for _ in media_in(message.parts))
     text = PromptSize(request, model.target.system_prompt).typical
-    return encode_count(text + attachments * _TOKENS_PER_ATTACHMENT)
+    return text + attachments * _TOKENS_PER_ATTACHMENT

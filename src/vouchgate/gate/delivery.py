@@ -75,7 +75,7 @@ class Routed:
     async def _open(self) -> Response:
         model, envelope, request = self.model, self.incoming.envelope, self.request
         if not self._is_native:
-            return await model.serve(request or self.incoming.request)
+            return await model.serve(request or await self.incoming.decoded())
         if request and self.signatures:
             request = await self.signatures.without_stale(request)
         try:
@@ -84,7 +84,7 @@ class Routed:
                 or model.target.system_prompt
                 or not can_forward(envelope.fields, model.wire)
             ):
-                return await model.serve(request or self.incoming.request)
+                return await model.serve(request or await self.incoming.decoded())
             return await model.forward(envelope.fields, stream=envelope.stream)
         except BackendError as error:
             if self.decision.reason is Reason.PASSTHROUGH or not refuses_signature(error):

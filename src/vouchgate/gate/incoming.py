@@ -8,6 +8,7 @@ from functools import cached_property
 from vouchgate.backends.caller import Caller
 from vouchgate.conversation.request import Request
 from vouchgate.gate.decision import new_decision_id
+from vouchgate.offload import crunch
 from vouchgate.wire.documents import Envelope
 from vouchgate.wire.format import Format, Stamp
 
@@ -24,6 +25,10 @@ class Incoming:
     def request(self) -> Request:
         """Decoded on demand: a request that is only passed on never needs it."""
         return self.wire.decode_request(self.envelope.fields)
+
+    async def decoded(self) -> Request:
+        """The first use of `request`, which is slow for a big one."""
+        return await crunch(lambda: self.request)
 
     @cached_property
     def caller(self) -> Caller:

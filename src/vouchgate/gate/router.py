@@ -121,7 +121,7 @@ class Router:
             self.checks[route.id],
             incoming.caller,
         )
-        finished.gate = await TurnGate.open(tier, scope, incoming.request, writes=writes)
+        finished.gate = await TurnGate.open(tier, scope, await incoming.decoded(), writes=writes)
         return finished.gate
 
     async def _try_in_shadow(self, route: GatedRoute, finished: Finished) -> None:

@@ -1,7 +1,8 @@
 """Try a request locally, and find out whether the attempt may be served."""
 
 import asyncio
-from collections.abc import Awaitable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from functools import partial
 from typing import Any
 
 from vouchgate.backends.buffering import Buffered
@@ -15,6 +16,7 @@ from vouchgate.gate.breaker import Breaker
 from vouchgate.gate.checks import RouteChecks
 from vouchgate.gate.decision import Finding
 from vouchgate.gate.verifiers import Verifiers
+from vouchgate.offload import crunch
 from vouchgate.policy.attempts import answer_text, has_valid_output, is_unusable
 from vouchgate.policy.branch import Branch, choose_branch, parse_label
 from vouchgate.policy.reasons import Reason
@@ -48,7 +50,10 @@ class LocalTier:
         self.checks = checks
         name = route.cloud_judge_target
         cloud_judge = models[name].called_by(caller) if name else None
-        self.verifiers = Verifiers(route, models[route.judge].called_by(caller), cloud_judge)
+        cloud_judge = self.model if name == route.local_target else cloud_judge
+        self.judges_itself = route.judge == route.local_target
+        judge = self.model if self.judges_itself else models[route.judge].called_by(caller)
+        self.verifiers = Verifiers(route, judge, cloud_judge)
 
 
 class Trial:
@@ -59,9 +64,7 @@ class Trial:
         self._request = request
         self._turn = turn
         self._memory = memory
-        self._deadline: float | None = None
-        if tier.route.bounded_efficient:
-            self._deadline = asyncio.get_running_loop().time() + tier.route.deadline_seconds
+        self._deadline = self._new_deadline()
 
     async def run(self) -> Finding:
         request, tier = self._request, self._tier
@@ -72,19 +75,42 @@ class Trial:
             or request.stored_elsewhere
         ):
             return Finding(Reason.UNSUPPORTED_CONTENT)
-        attempt = Attempt(tier.model, request, await tier.model.window(self._deadline))
+        window = await tier.model.window(self._deadline)
+        attempt = await crunch(Attempt, tier.model, request, window)
         if attempt.cannot_fit:
             return Finding(Reason.CONTEXT_OVERFLOW)
         ticket = tier.breaker.admit()
         if ticket is None:
             return Finding(Reason.BREAKER_OPEN)
         try:
-            making = attempt.make(self._deadline, tier.breaker, ticket)
+            if not await tier.model.reserve():
+                return Finding(Reason.LOCAL_BUSY)
+            if tier.model.has_slot:
+                self._deadline = self._new_deadline()  # the queue has a limit of its own
+            make = partial(attempt.make, self._deadline, tier.breaker, ticket)
             if request.tools or self._turn.steps:
-                return await self._weigh(await making, None)
-            return await self._label_beside(making)
+                return await self._weigh(await make(), None)
+            if tier.model.has_slot and tier.judges_itself:
+                return await self._label_first(make)
+            return await self._label_beside(make())
         finally:
+            tier.model.release()
             tier.breaker.release(ticket)
+
+    def _new_deadline(self) -> float | None:
+        route = self._tier.route
+        now = asyncio.get_running_loop().time()
+        return now + route.deadline_seconds if route.bounded_efficient else None
+
+    async def _label_first(self, make: Callable[[], Awaitable[Buffered | Reason]]) -> Finding:
+        """One slot is one call at a time."""
+        label = asyncio.create_task(self._label())
+        if await self._is_foregone(await label):
+            return Finding(Reason.CODING, branch=Branch.CODING)
+        return await self._weigh(await make(), label)
+
+    async def _is_foregone(self, label: Branch | None) -> bool:
+        return label is Branch.CODING and not await self._tier.checks.could_check(self._turn.task)
 
     async def _label_beside(self, making: Coroutine[Any, Any, Buffered | Reason]) -> Finding:
         # The label is asked first, so that a server with one slot can still cancel early.
@@ -92,11 +118,7 @@ class Trial:
         attempt = asyncio.create_task(making)
         try:
             await asyncio.wait([label, attempt], return_when=asyncio.FIRST_COMPLETED)
-            if (
-                not attempt.done()
-                and label.result() is Branch.CODING
-                and not await self._tier.checks.could_check(self._turn.task)
-            ):
+            if not attempt.done() and await self._is_foregone(label.result()):
                 return Finding(Reason.CODING, branch=Branch.CODING)
             return await self._weigh(await attempt, label)
         finally:
@@ -156,7 +178,7 @@ class Trial:
         branch = choose_branch(turn.task, answer, label, has_steps=bool(turn.steps))
         checks = self._tier.checks
         branch = await checks.branch_for(branch, turn, reply)
-        run = Run.of(turn)
+        run = await crunch(Run.of, turn)
         rule = rule_for(branch, run, policy)
         if rule.is_open:
             signals = await checks.gather(signals, branch, turn, reply, self._deadline)

@@ -12,6 +12,7 @@ from vouchgate.conversation.turns import Turn
 from vouchgate.gate.decision import Finding
 from vouchgate.gate.trial import LocalTier, Trial
 from vouchgate.handoff.rewrite import plan, rewritten
+from vouchgate.offload import crunch, is_big
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.state.initiators import find_turn
 from vouchgate.state.memory import TurnMemory
@@ -31,7 +32,11 @@ class TurnGate:
     async def open(cls, tier: LocalTier, scope: Scope, request: Request, *, writes: bool) -> Self:
         route, prints = tier.route, Fingerprints(request)
         prefixes = route.injected_prefixes
+        if is_big():  # done now, these are never done on the event loop
+            await crunch(prints.through, len(request.messages))
         turn = await find_turn(scope, request.messages, prints, prefixes, remember=writes)
+        if is_big():
+            await crunch(lambda: turn.steps)
         memory = TurnMemory(scope, request, turn, prints, latch=route.latch_escalation)
         return cls(tier, scope, request, turn, prints, memory)
 
@@ -57,7 +62,8 @@ class TurnGate:
             return finding
         rewrite = None
         if route.agentic_handoff:
-            rewrite = plan(self.turn, self.prints, finding.claim, compact=route.compact_handoff)
+            compact = route.compact_handoff
+            rewrite = await crunch(plan, self.turn, self.prints, finding.claim, compact=compact)
         await memory.hold(rewrite)
         return self._with_rewrite(finding)
 

@@ -14,6 +14,7 @@ from vouchgate.conversation.request import Request
 from vouchgate.conversation.size import PromptSize
 from vouchgate.conversation.turns import Turn
 from vouchgate.errors import BackendError
+from vouchgate.offload import crunch
 from vouchgate.policy import questions
 from vouchgate.policy.branch import Branch, parse_label
 from vouchgate.policy.readings import score_of, verdict_of
@@ -33,14 +34,15 @@ class Verifiers:
 
     async def label(self, turn: Turn, deadline: float | None) -> Branch | None:
         """The task's label: `UNKNOWN` if the call failed."""
-        record = label_record(turn, record_budget(await self._judge.window(deadline)))
+        record = await crunch(label_record, turn, record_budget(await self._judge.window(deadline)))
         reply = await _ask(self._judge, questions.label_request(record), Purpose.TYPING, deadline)
         if reply is None:
             return Branch.UNKNOWN
         return None if reply.refused or reply.stop is Stop.UNKNOWN else parse_label(reply.text)
 
     async def stuck_score(self, turn: Turn, deadline: float | None) -> float | None:
-        record = trajectory_record(turn, record_budget(await self._judge.window(deadline)))
+        budget = record_budget(await self._judge.window(deadline))
+        record = await crunch(trajectory_record, turn, budget)
         question = questions.score_request(record, prompts.TRAJECTORY)
         return await self._score(question, Purpose.TRAJECTORY, deadline)
 
@@ -63,7 +65,7 @@ class Verifiers:
             assert judge
             budget = record_budget(await judge.window(deadline))
             if budget not in records:
-                records[budget] = answer_record(request, turn, attempt, budget)
+                records[budget] = await crunch(answer_record, request, turn, attempt, budget)
             signal = await self._signal(check, judge, records[budget], deadline)
             signals = structs.replace(signals, **{check.value: signal})
             asked.append(check)

@@ -23,6 +23,7 @@ class Reason(StrEnum):
     LOCAL_TURN_BUDGET = "local_turn_budget"
     UNSUPPORTED_CONTENT = "unsupported_content"
     BREAKER_OPEN = "breaker_open"
+    LOCAL_BUSY = "local_busy"
     # The attempt failed
     CONTEXT_OVERFLOW = "context_overflow"
     LOCAL_TIMED_OUT = "local_timed_out"

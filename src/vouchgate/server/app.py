@@ -9,6 +9,7 @@ from aiohttp.typedefs import Handler
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.gate.incoming import Incoming
 from vouchgate.gate.router import Router
+from vouchgate.offload import crunch, request_bytes
 from vouchgate.server.access import Access, require_admin
 from vouchgate.server.load import Load, read_body
 from vouchgate.server.models import model_card, model_list
@@ -74,9 +75,15 @@ def _protocol_of(http: web.Request) -> Format:
     return MESSAGES if is_anthropic else CHAT
 
 
+async def _incoming(wire: Format, http: web.Request) -> Incoming:
+    body = await read_body(http)
+    request_bytes.set(len(body))
+    return Incoming(wire, await crunch(open_envelope, body), http.headers)
+
+
 async def _complete(wire: Format, http: web.Request) -> web.StreamResponse:
     router = http.app[_ROUTER]
-    incoming = Incoming(wire, open_envelope(await read_body(http)), http.headers)
+    incoming = await _incoming(wire, http)
     responder = Responder(http, incoming, router.config.server.keepalive_seconds)
     try:
         routed = await router.route(incoming)
@@ -93,8 +100,7 @@ async def _complete(wire: Format, http: web.Request) -> web.StreamResponse:
 
 
 async def _count_tokens(http: web.Request) -> web.Response:
-    incoming = Incoming(MESSAGES, open_envelope(await read_body(http)), http.headers)
-    body = await http.app[_ROUTER].count_tokens(incoming)
+    body = await http.app[_ROUTER].count_tokens(await _incoming(MESSAGES, http))
     return web.Response(body=body, content_type="application/json")
 
 

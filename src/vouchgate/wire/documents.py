@@ -1,6 +1,7 @@
 """JSON documents whose fields stay the client's own bytes until something needs them."""
 
 import codecs
+import gc
 import re
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ _SURROGATES = re.compile(
     rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 )
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+MOST_NESTING = 128
 
 dump = msgspec.json.encode
 
@@ -43,6 +45,8 @@ def load(data: bytes | Raw, shape: type[T]) -> T:
 def read_object(body: bytes) -> Fields:
     try:
         return load(body.removeprefix(codecs.BOM_UTF8), dict[str, Raw])
+    except RecursionError:
+        raise _too_deep("The request") from None
     except _UNREADABLE as error:
         raise RequestError(f"The request body must be a JSON object: {error}.") from None
 
@@ -67,7 +71,20 @@ def optional(fields: Fields, name: str, shape: type[T]) -> T | None:
         value = msgspec.json.decode(raw)
     except _UNREADABLE as error:
         raise RequestError(f"Invalid `{name}`: {error}.") from None
+    if len(raw) > MOST_NESTING and _is_too_deep(value):
+        raise _too_deep(f"`{name}`")
     return None if value is None else shaped(value, shape, name)
+
+
+def _is_too_deep(value: object) -> bool:
+    level, depth = [value], 0
+    while level and depth < MOST_NESTING:
+        level, depth = gc.get_referents(*level), depth + 1  # the items of its lists and dicts
+    return bool(level)
+
+
+def _too_deep(what: str) -> RequestError:
+    return RequestError(f"{what} is nested more than {MOST_NESTING} levels deep.")
 
 
 def shaped(value: object, shape: type[T], where: str) -> T:
