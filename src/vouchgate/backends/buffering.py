@@ -37,7 +37,7 @@ async def buffer(response: Response, wire: Format, request: Request) -> Buffered
     finally:
         response.close()
     native = is_native(request, wire)
-    restorer = Restorer(request, translated=not native)
+    restorer = Restorer(request, wire)
     reply = assemble(restorer.restore(events))
     return Buffered(reply, sent if native and not restorer.renamed else None, restorer.garbled)
 

@@ -1,5 +1,6 @@
 """The client on whose behalf a model is called, and which of its headers go along."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from vouchgate.wire.format import Format
 from vouchgate.wire.headers import ACCOUNTS, CREDENTIALS, presented_key
 
 _TRACE = ("traceparent", "tracestate")
+_SECRET = re.compile("auth|key|token|secret|cookie|attestation")
 
 
 @dataclass(slots=True)
@@ -34,6 +36,8 @@ class Caller:
             passed = wire.headers(key)
         for given, value in self.headers.items():
             name = given.lower()
-            if name.startswith(wanted) and value.isprintable():
+            if not name.startswith(wanted) or not value.isprintable():
+                continue
+            if credentials or not _SECRET.search(name):
                 passed[name] = f"{passed[name]},{value}" if name in passed else value
         return passed

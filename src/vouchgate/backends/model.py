@@ -23,7 +23,7 @@ from vouchgate.errors import BackendError
 from vouchgate.offload import crunch
 from vouchgate.wire import dialects
 from vouchgate.wire.documents import Fields, dump, salvage
-from vouchgate.wire.outbound import encode_for, is_native
+from vouchgate.wire.outbound import encode_for, is_native, simplified
 
 _MOST_DIALECTS = 64  # under `id = "*"`, clients choose the names
 _COUNT_SECONDS = 30
@@ -37,6 +37,7 @@ class Learnt:
     slots: Slots | None
     dialects: dict[str, Dialect] = field(default_factory=dict)
     lacks_logprobs: bool = False
+    needs_simple_requests: bool = False
 
 
 def _nothing_learnt(name: str, target: Target, endpoint: Endpoint) -> Learnt:
@@ -107,6 +108,18 @@ class Model:
         return await self._post(fields, ours, Purpose.SERVE, relayed=request.stream)
 
     async def attempt(self, request: Request, purpose: Purpose = Purpose.ATTEMPT) -> Buffered:
+        # llama.cpp drops the tools of a kind that it does not know, without a word.
+        if self.learnt.needs_simple_requests or self.endpoint.client.context_discovery:
+            return await self._attempt(simplified(request), purpose)
+        try:
+            return await self._attempt(request, purpose)
+        except BackendError as error:
+            if not dialects.refuses_shape(error) or (simple := simplified(request)) is request:
+                raise
+        self.learnt.needs_simple_requests = True
+        return await self._attempt(simple, purpose)
+
+    async def _attempt(self, request: Request, purpose: Purpose) -> Buffered:
         fields, ours = await crunch(self._encode, request, attempt=True)
         if dialects.lacks_plain_limit(fields):
             fields, ours = dialects.with_plain_limit(fields), ours | {"max_tokens"}

@@ -15,10 +15,10 @@ _DRAIN_SECONDS = 0.25
 
 async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes, None]:
     """Blocks of whole frames. A stream that stops short of its last event raises."""
-    splitter, chunks, started = sse.Splitter(), response.chunks(), False
+    splitter, chunks, latest = sse.Splitter(), response.chunks(), b""
     async for chunk in chunks:
         if block := splitter.feed(chunk):
-            started = True
+            latest = block
             last = wire.ends_stream(block)
             if response.meter:
                 response.meter.saw_frames(block, last=last)
@@ -35,7 +35,9 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
         if response.meter:
             response.meter.saw_frames(rest, last=True)
         yield rest
-    elif started:
+    elif sse.has_event(latest, (b'"error"',)):
+        raise read_error(sse.frames(latest)[-1].data)
+    elif latest:
         raise BackendError(Fault.CUT_OFF, "The model server's stream ended before its last event.")
     elif rest.startswith(b"{") and b'"error"' in rest:
         raise read_error(rest)

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from vouchgate.conversation.json_text import load
 from vouchgate.conversation.messages import Json, ToolCall
 
 _COMMAND_KEYS = ("command", "cmd", "script", "action")
@@ -30,7 +31,7 @@ _WRITING_CODE = re.compile(
 def arguments_of(call: ToolCall) -> Json | None:
     """None if the arguments are not a JSON object."""
     try:
-        return msgspec.json.decode(call.arguments, type=dict[str, Any])
+        return load(call.arguments.encode(), dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
         return None
 

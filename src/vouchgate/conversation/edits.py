@@ -37,6 +37,11 @@ def is_sealed(part: Part) -> bool:
     return isinstance(part, Reasoning) and part.signature is not None
 
 
+def is_unsigned(part: Part) -> bool:
+    """Reasoning that lacks the signature which its format calls for."""
+    return isinstance(part, Reasoning) and part.signature == ""
+
+
 def without_parts(request: Request, unwanted: Callable[[Part], bool]) -> Request:
     """Only the assistant's messages change. One that is left empty keeps its place."""
     changed = {

@@ -30,6 +30,7 @@ class TokenLogprob(Struct, frozen=True):
     token: str
     logprob: float
     top_logprobs: tuple["TokenLogprob", ...] = ()
+    encoded: tuple[int, ...] | None = None  # a token may be a part of a character
 
 
 class Reply(Struct, frozen=True):

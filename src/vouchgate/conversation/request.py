@@ -38,6 +38,7 @@ class JsonOutput(Struct, frozen=True):
     schema: Json | None = None
     name: str | None = None
     strict: bool = False
+    description: str | None = None
 
 
 class Origin(Struct, frozen=True):

@@ -55,6 +55,12 @@ class Attempt:
         usage = reply.usage
         if usage and self._model.target.detect_truncation and self._size.was_cut(usage.input):
             return f"the server read only {usage.input} tokens of the prompt"
+        if (
+            usage
+            and self._window
+            and self._window - 1 <= usage.input + usage.output <= self._window
+        ):
+            return "the reply filled the window"  # llama.cpp's Responses give no other sign of it
         asked = self._request.max_tokens
         if reply.stop is Stop.LENGTH and (limit != asked if asked else not reply.calls):
             return "the reply was cut short, and not by the client's own limit"

@@ -19,6 +19,7 @@ from vouchgate.policy.reasons import Reason
 from vouchgate.state.signatures import Signatures
 from vouchgate.wire.dialects import refuses_signature
 from vouchgate.wire.inbound import Restorer, StreamTranslator
+from vouchgate.wire.mending import Mender
 from vouchgate.wire.outbound import can_forward
 
 
@@ -66,7 +67,8 @@ class Routed:
     def _replayed(self, attempt: Buffered) -> bytes:
         wire, request = self.incoming.wire, self.incoming.request
         if attempt.sent and (own := wire.replay(attempt.sent, attempt.reply, request)):
-            return own
+            mender = self._mender()
+            return mender.feed(own) if request.stream else mender.whole(own)
         stamp = self.incoming.stamp(self.model.id)
         if not request.stream:
             return wire.encode_reply(attempt.reply, request, stamp)
@@ -104,16 +106,14 @@ class Routed:
     async def _whole(self, body: bytes) -> bytes:
         if self._is_native:
             await self._bind_signatures(body)
-            return body
+            return self._mender().whole(body)
         request = self.incoming.request
-        events = Restorer(request, translated=True).restore(self.model.wire.decode_reply(body))
+        events = Restorer(request, self.model.wire).restore(self.model.wire.decode_reply(body))
         stamp = self.incoming.stamp(self.model.id)
         return self.incoming.wire.encode_reply(assemble(events), request, stamp)
 
     def _relayed(self, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        if not self._is_native:
-            return self._translated(blocks)
-        return self._watched(blocks) if self.signatures and self.signatures.rewrite else blocks
+        return self._mended(blocks) if self._is_native else self._translated(blocks)
 
     async def _translated(self, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         incoming = self.incoming
@@ -123,10 +123,15 @@ class Routed:
             for translated in translator.feed(block):
                 yield translated
 
-    async def _watched(self, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    async def _mended(self, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        mender = self._mender()
         async for block in blocks:
             await self._bind_signatures(block)  # before the client can send any of them back
-            yield block
+            if mended := mender.feed(block):
+                yield mended
+
+    def _mender(self) -> Mender:
+        return self.incoming.wire.mender(self.incoming.envelope.fields)
 
     async def _bind_signatures(self, block: bytes) -> None:
         if self.signatures and self.signatures.rewrite:

@@ -17,6 +17,7 @@ def model_list(routes: Iterable[Route]) -> Json:
 def model_card(route: Route) -> Json:
     openai = {"object": "model", "created": 0, "owned_by": "vouchgate"}
     anthropic = {"type": "model", "display_name": route.id, "created_at": "1970-01-01T00:00:00Z"}
+    anthropic["lifecycle"] = "active"
     advertised = {
         "context_window": route.context_window,
         "max_input_tokens": route.context_window,

@@ -33,6 +33,10 @@ _BAD_SIGNATURE = re.compile(
     r"signature|bound to a different conversation|encrypted.content|`?thinking`? blocks?\b",
     re.IGNORECASE,
 )
+_UNKNOWN_SHAPE = re.compile(
+    r"Cannot determine type of 'item'|unknown input item type|'type' of tool must be"
+    r"|System message must be at the beginning|Unexpected message role"
+)
 
 
 def with_plain_limit(fields: Fields) -> Fields:
@@ -63,6 +67,11 @@ def largest_limit(error: BackendError) -> int | None:
 
 def refuses_signature(error: BackendError) -> bool:
     return error.status == 400 and bool(_BAD_SIGNATURE.search(str(error)))
+
+
+def refuses_shape(error: BackendError) -> bool:
+    """A local server knows only some kinds of item, and its template only some roles."""
+    return bool(_UNKNOWN_SHAPE.search(str(error)))
 
 
 def without(fields: Fields, refused: Set[str]) -> Fields:

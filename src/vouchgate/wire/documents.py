@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
+from vouchgate.conversation.json_text import load
 from vouchgate.errors import BackendError, Fault, RequestError
 
 T = TypeVar("T")
@@ -16,9 +17,6 @@ T = TypeVar("T")
 # A value is `msgspec.Raw` while it is untouched.
 Fields = dict[str, Any]
 
-_SURROGATES = re.compile(
-    rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
-)
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 MOST_NESTING = 128
 
@@ -31,15 +29,6 @@ class Envelope(Struct, frozen=True):
     fields: Fields
     model: str
     stream: bool
-
-
-def load(data: bytes | Raw, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(data, type=shape)
-    except msgspec.DecodeError:
-        # JavaScript clients clip strings in the middle of an emoji.
-        whole = _SURROGATES.sub(lambda found: rb"\ufffd" if found[1] else found[0], bytes(data))
-        return msgspec.json.decode(whole, type=shape)
 
 
 def read_object(body: bytes) -> Fields:
@@ -94,6 +83,12 @@ def shaped(value: object, shape: type[T], where: str) -> T:
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         raise RequestError(f"Invalid `{where}{path.rstrip('`')}`: {problem}.") from None
+    except RecursionError:
+        raise too_deep() from None
+
+
+def too_deep() -> RequestError:
+    return RequestError("The request is nested too deeply.")
 
 
 def load_reply(data: bytes, shape: type[T]) -> T:

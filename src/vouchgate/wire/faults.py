@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from vouchgate.conversation.clipping import clip
+from vouchgate.conversation.json_text import load
 from vouchgate.errors import BackendError, Fault
-from vouchgate.wire.documents import load
 
 _OVERFLOW_CODES = ("context_length_exceeded", "exceed_context_size_error")
 _OVERFLOW_WORDING = re.compile(
@@ -38,6 +38,7 @@ def read_error(
     kind, code = (
         value if isinstance(value := details.get(key), str) else None for key in ("type", "code")
     )
+    kind = None if kind == "error" else kind  # the type of an event, and not of its error
     if not isinstance(message, str):
         message = clip(body.decode(errors="replace").strip(), 2000) or f"HTTP {status}"
     if status != 429 and (

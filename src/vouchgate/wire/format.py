@@ -10,6 +10,7 @@ from vouchgate.conversation.reply import Event, Reply, Usage
 from vouchgate.conversation.request import Request
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.wire.documents import Fields
+from vouchgate.wire.mending import Mender
 from vouchgate.wire.sse import Frame
 
 
@@ -73,6 +74,9 @@ class Format(Protocol):
 
     def signatures_in(self, block: bytes) -> list[str]:
         """Those of the reasoning in a whole reply, or in whole frames."""
+
+    def mender(self, fields: Fields) -> Mender:
+        """For the reply to the request that has these fields."""
 
     def replay(self, sent: bytes | Sequence[Frame], reply: Reply, request: Request) -> bytes | None:
         """A buffered reply in its own bytes, if the client may have those."""

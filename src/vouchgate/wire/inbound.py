@@ -13,24 +13,29 @@ from vouchgate.conversation.reply import (
     Delta,
     Event,
     Finish,
+    Stop,
     assemble,
     events_of,
 )
 from vouchgate.conversation.request import Request
 from vouchgate.errors import BackendError
-from vouchgate.wire import sse
+from vouchgate.wire import RESPONSES, sse
 from vouchgate.wire.format import Format, Stamp
+from vouchgate.wire.outbound import is_native
 from vouchgate.wire.portable import FREEFORM_KEY, is_portable_id, portable_name
+from vouchgate.wire.responses.write_request import limit_of
 
 
 class Restorer:
     """The first call streams as it comes. Calls may interleave, so the rest wait for the end."""
 
-    def __init__(self, request: Request, *, translated: bool) -> None:
+    def __init__(self, request: Request, source: Format) -> None:
+        translated = not is_native(request, source)
         self.renamed = False  # a call has an id that the backend did not give it
         self.garbled = False  # a freeform tool was not given its one text argument
         self._request = request
         self._translated = translated
+        self._limit = limit_of(request) if source is RESPONSES else None
         self._wrapped = {tool.name for tool in request.tools if tool.freeform and translated}
         self._ids: set[str] | None = None
         self._held: list[Event] = []
@@ -41,7 +46,7 @@ class Restorer:
 
     def feed(self, event: Event) -> list[Event]:
         if isinstance(event, Finish):
-            return [*self._release(), event]
+            return [*self._release(), self._finish(event)]
         if isinstance(event, Delta) and not self._held:
             return [event]
         if isinstance(event, CallStart):
@@ -51,6 +56,13 @@ class Restorer:
         is_of_first = not self._held or (isinstance(event, CallDelta) and event.position == 0)
         self._held.append(event)
         return [event] if is_of_first and self._first_is_live else []
+
+    def _finish(self, finish: Finish) -> Finish:
+        """llama.cpp calls a response completed even where the token limit cut it off."""
+        at_limit = self._limit and finish.usage and finish.usage.output >= self._limit
+        if at_limit and finish.stop in (Stop.END, Stop.TOOL_CALLS):
+            return structs.replace(finish, stop=Stop.LENGTH)
+        return finish
 
     def _release(self) -> list[Event]:
         held = assemble(self._held)
@@ -92,7 +104,7 @@ class Restorer:
 class StreamTranslator:
     def __init__(self, source: Format, target: Format, request: Request, stamp: Stamp) -> None:
         self._decoder = source.stream_decoder()
-        self._restorer = Restorer(request, translated=True)
+        self._restorer = Restorer(request, source)
         self._encoder = target.stream_encoder(request, stamp)
         self._finished = False
 

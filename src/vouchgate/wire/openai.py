@@ -1,10 +1,12 @@
 """What OpenAI's two formats have in common."""
 
+from msgspec import Struct
+
 from vouchgate.conversation.messages import Json, Media
 from vouchgate.conversation.reply import TokenLogprob
 from vouchgate.conversation.request import JsonOutput, Request
 from vouchgate.errors import BackendError, Fault, RequestError
-from vouchgate.wire.documents import dump
+from vouchgate.wire.documents import dump, salvage
 from vouchgate.wire.faults import is_anthropic_error
 
 _NAMES = ("openai_chat", "openai_responses")
@@ -36,18 +38,35 @@ def logprobs(tokens: tuple[TokenLogprob, ...]) -> list[Json]:
 
 
 def _logprob(token: TokenLogprob) -> Json:
-    return {"token": token.token, "logprob": token.logprob, "bytes": list(token.token.encode())}
+    encoded = token.token.encode() if token.encoded is None else token.encoded
+    return {"token": token.token, "logprob": token.logprob, "bytes": list(encoded)}
+
+
+class _Logprob(Struct):
+    token: str
+    logprob: float
+    bytes: tuple[int, ...] | None = None
+    top_logprobs: list["_Logprob"] | None = None
+
+    def neutral(self) -> TokenLogprob:
+        top = tuple(each.neutral() for each in self.top_logprobs or ())
+        return TokenLogprob(self.token, self.logprob, top, self.bytes)
+
+
+def read_logprobs(given: object) -> tuple[TokenLogprob, ...]:
+    return tuple(each.neutral() for each in salvage(given, list[_Logprob]) or ()) if given else ()
 
 
 def named_schema(output: JsonOutput) -> Json:
-    strict = output.strict and _is_closed(output.schema)
-    return {"name": output.name or "answer", "schema": output.schema, "strict": strict}
+    strict = output.strict and is_closed(output.schema)
+    about = {"description": output.description} if output.description else {}
+    return {"name": output.name or "answer", **about, "schema": output.schema, "strict": strict}
 
 
-def _is_closed(schema: object) -> bool:
+def is_closed(schema: object) -> bool:
     """OpenAI's strict mode takes no optional property, where Anthropic's does."""
     if isinstance(schema, list):
-        return all(map(_is_closed, schema))
+        return all(map(is_closed, schema))
     if not isinstance(schema, dict):
         return True
     if schema.get("type") == "object" and isinstance(names := schema.get("properties"), dict):
@@ -56,7 +75,12 @@ def _is_closed(schema: object) -> bool:
             return False
         if not all(isinstance(required, list) and name in required for name in names):
             return False
-    return all(map(_is_closed, schema.values()))
+    return all(map(is_closed, schema.values()))
+
+
+def grammar_note(syntax: str, definition: str) -> str:
+    """A custom tool's grammar, for the description of the function that stands in for it."""
+    return f"The input follows this {syntax} grammar:\n{definition}" if definition else ""
 
 
 def knows_file(media: Media, request: Request) -> bool:

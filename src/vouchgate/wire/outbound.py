@@ -1,9 +1,11 @@
 """A request in the format of the backend that is to get it."""
 
+from msgspec import structs
+
 from vouchgate.conversation.edits import for_another_model, with_one_system_message
 from vouchgate.conversation.request import Request
 from vouchgate.wire import CHAT
-from vouchgate.wire.documents import Fields
+from vouchgate.wire.documents import Fields, too_deep
 from vouchgate.wire.format import Format
 from vouchgate.wire.portable import portable
 
@@ -17,8 +19,26 @@ def can_forward(fields: Fields, wire: Format) -> bool:
     return not wire.INVALID_ID.search(fields.get(wire.HISTORY, b""))
 
 
+def simplified(request: Request) -> Request:
+    """To be written anew with plain functions and one system message, if it has more than that."""
+    if is_native(request, CHAT):
+        return request  # such an attempt has one system message anyway
+    merged = with_one_system_message(request)
+    addresses = (tool.address for tool in request.tools if tool.address)
+    if merged is request and all(a.kind == "function" and not a.namespace for a in addresses):
+        return request
+    return structs.replace(with_one_system_message(for_another_model(request)), origin=None)
+
+
 def encode_for(wire: Format, request: Request, *, attempt: bool = False) -> Fields:
     """Raises `RequestError` if the format cannot say what the request asks."""
+    try:
+        return _encoded(wire, request, attempt=attempt)
+    except RecursionError:
+        raise too_deep() from None
+
+
+def _encoded(wire: Format, request: Request, *, attempt: bool) -> Fields:
     origin = request.origin
     if origin is None or origin.format != wire.NAME:
         return wire.encode_request(portable(for_another_model(request), wire.NAME))

@@ -22,6 +22,7 @@ from vouchgate.conversation.pairing import paired, with_valid_ids
 from vouchgate.conversation.request import Request, Tool, ToolChoice
 from vouchgate.wire.attachments import as_text
 from vouchgate.wire.documents import cannot_translate, dump, salvage
+from vouchgate.wire.openai import is_closed
 
 FREEFORM_KEY = "input"
 is_portable_id = re.compile(r"[A-Za-z0-9_-]{1,40}").fullmatch
@@ -38,7 +39,9 @@ def portable(request: Request, format: str) -> Request:
     if request.untranslatable:
         raise cannot_translate(f"`{request.untranslatable[0]}`", format)
     freeform = {tool.name for tool in request.tools if tool.freeform}
-    messages = tuple(paired([_message(message, freeform) for message in request.messages]))
+    messages = tuple(
+        paired([each for one in request.messages for each in _messages(one, freeform)])
+    )
     choice = request.tool_choice
     tools = {
         tool.name: _function(tool)
@@ -71,7 +74,9 @@ def _function(tool: Tool) -> Tool:
         description += f"\n\nThe input must also match this schema: {dump(rules).decode()}"
         schema = {key: value for key, value in schema.items() if key not in rules}
         schema["properties"] = _properties_in([*rules.values(), [schema]])
-    return Tool(portable_name(tool.name), description, schema, strict=tool.strict)
+    return Tool(
+        portable_name(tool.name), description, schema, strict=tool.strict and is_closed(schema)
+    )
 
 
 def _properties_in(lists: list[object]) -> Json:
@@ -80,9 +85,14 @@ def _properties_in(lists: list[object]) -> Json:
     return {name: schema for properties in found for name, schema in properties.items()}
 
 
-def _message(message: Message, freeform: set[str]) -> Message:
-    parts = [kept for part in message.parts if (kept := _part(part, freeform))]
-    return Message(message.role, tuple(parts))
+def _messages(message: Message, freeform: set[str]) -> list[Message]:
+    parts = tuple(kept for part in message.parts if (kept := _part(part, freeform)))
+    media = tuple(part for part in parts if isinstance(part, Media))
+    if message.role == "user" or not media:
+        return [Message(message.role, parts)]
+    # Only the user may show an attachment in every format.
+    rest = tuple(part for part in parts if not isinstance(part, Media))
+    return [Message(message.role, rest), Message("user", media)]
 
 
 def _part(part: Part, freeform: set[str]) -> Part | None:

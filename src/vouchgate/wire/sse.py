@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from vouchgate.conversation.messages import Json
 from vouchgate.errors import BackendError
-from vouchgate.wire.documents import load_reply
+from vouchgate.wire.documents import dump, load_reply
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
@@ -54,6 +55,11 @@ def frames(block: bytes) -> list[Frame]:
 def frame(data: bytes, event: str | None = None) -> bytes:
     name = f"event: {event}\n".encode() if event else b""
     return name + b"data: " + b" ".join(data.splitlines()) + b"\n\n"
+
+
+def typed_frame(event: Json) -> bytes:
+    """A frame that is named after its event's `type`."""
+    return frame(dump(event), "".join(str(event.get("type", "")).split()))
 
 
 class _Typed(msgspec.Struct):

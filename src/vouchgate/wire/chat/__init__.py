@@ -1,5 +1,6 @@
 """OpenAI Chat Completions."""
 
+from vouchgate.wire.chat.mend_reply import mender
 from vouchgate.wire.chat.patch_request import HISTORY, INVALID_ID, patch_request
 from vouchgate.wire.chat.read_reply import (
     decode_reply,
@@ -36,6 +37,7 @@ __all__ = [
     "encode_request",
     "ends_stream",
     "headers",
+    "mender",
     "patch_request",
     "read_usage",
     "replay",

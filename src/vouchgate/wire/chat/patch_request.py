@@ -8,12 +8,12 @@ from vouchgate.conversation.request import Request
 from vouchgate.wire.documents import Fields, optional
 
 HISTORY = "messages"
-INVALID_ID = re.compile(rb'"tool_call_id": ?"[^"]{41}')
-_LONGEST_ID = 40
+INVALID_ID = re.compile(rb'"tool_call_id": ?"(?:"|[^"]{41})')
+is_valid_id = re.compile(r".{1,40}", re.DOTALL).fullmatch
 
 
 def patch_request(request: Request, fields: Fields, before: Request) -> Fields:
-    messages = with_valid_ids(request.messages, lambda id: len(id) <= _LONGEST_ID, unique=False)
+    messages = with_valid_ids(request.messages, is_valid_id, unique=False)
     if request.system:
         # Many chat templates take one system message only.
         has_one = bool(messages) and messages[0].role == "system"

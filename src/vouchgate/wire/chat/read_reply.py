@@ -12,14 +12,15 @@ from vouchgate.conversation.reply import (
     Event,
     Finish,
     Stop,
-    TokenLogprob,
     Usage,
 )
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
+from vouchgate.wire.chat.call_positions import CallPositions
 from vouchgate.wire.chat.read_request import Call, Function
 from vouchgate.wire.documents import dump, load_reply, salvage
 from vouchgate.wire.faults import read_error
+from vouchgate.wire.openai import read_logprobs
 
 DONE = b"[DONE]"
 _STOPS = {
@@ -106,7 +107,7 @@ class _Usage(Struct):
 
 
 class _Logprobs(Struct):
-    content: tuple[TokenLogprob, ...] | None = None
+    content: Any = None
 
 
 def decode_reply(body: bytes) -> list[Event]:
@@ -133,8 +134,7 @@ class _StreamDecoder:
     def __init__(self) -> None:
         self._stop: Stop | None = None
         self._usage: Usage | None = None
-        self._ids: list[str | None] = []
-        self._position_by_index: dict[int | None, int] = {}
+        self._positions = CallPositions()
 
     def feed(self, frame: sse.Frame) -> list[Event]:
         if frame.data == DONE:
@@ -156,17 +156,9 @@ class _StreamDecoder:
 
     def _call_events(self, fragment: _CallFragment) -> list[Event]:
         function = fragment.function or fragment.custom or _Fragment()
-        events: list[Event] = []
-        position = self._position_by_index.get(fragment.index)
-        # Some servers put every call at index 0, or at none: there a new id starts a new call.
-        if position is None or (fragment.id and fragment.id != self._ids[position]):
-            if fragment.id and fragment.id in self._ids and not function.name:
-                position = self._ids.index(fragment.id)
-            else:
-                position = len(self._ids)
-                self._ids.append(fragment.id)
-                events.append(CallStart(fragment.id or "", function.name or ""))
-            self._position_by_index[fragment.index] = self._position_by_index[None] = position
+        named = bool(function.name)
+        position, begins = self._positions.place(fragment.index, fragment.id, named=named)
+        events: list[Event] = [CallStart(fragment.id or "", function.name or "")] if begins else []
         if piece := function.arguments or function.input:
             text = piece if isinstance(piece, str) else dump(piece).decode()
             events.append(CallDelta(position, text))
@@ -206,7 +198,7 @@ def _only_choice(completion: Completion) -> _Choice | None:
 
 
 def _deltas(said: _Said, choice: _Choice) -> list[Event]:
-    logprobs = (salvage(choice.logprobs, _Logprobs) or _Logprobs()).content or ()
+    logprobs = read_logprobs((salvage(choice.logprobs, _Logprobs) or _Logprobs()).content)
     events: list[Event] = []
     if reasoning := said.reasoning_content or said.reasoning:
         events.append(Delta(Reasoning, reasoning))

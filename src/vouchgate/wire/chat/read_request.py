@@ -18,6 +18,7 @@ from vouchgate.conversation.messages import (
 from vouchgate.conversation.request import JsonOutput, Origin, Request, Tool, ToolChoice
 from vouchgate.errors import RequestError
 from vouchgate.wire.documents import Fields, dump, optional, required, shaped
+from vouchgate.wire.openai import grammar_note
 
 NAME = "openai_chat"
 _UNTRANSLATABLE = ("functions", "logit_bias")
@@ -66,11 +67,27 @@ class _Message(Struct):
     is_error: bool | None = None
 
 
+class _Grammar(Struct):
+    syntax: str = ""
+    definition: str = ""
+
+
+class _InputFormat(Struct):
+    grammar: _Grammar | None = None
+
+
 class _Definition(Struct):
     name: str
     description: str | None = None
     parameters: Json | None = None
     strict: bool | None = None
+    format: _InputFormat | None = None
+
+    @property
+    def about(self) -> str:
+        grammar = (self.format and self.format.grammar) or _Grammar()
+        notes = (self.description, grammar_note(grammar.syntax, grammar.definition))
+        return "\n\n".join(filter(None, notes))
 
 
 class _Tool(Struct):
@@ -92,6 +109,7 @@ class _Schema(Struct):
     name: str | None = None
     schema: Json | None = None
     strict: bool | None = None
+    description: str | None = None
 
 
 class _ResponseFormat(Struct):
@@ -145,7 +163,7 @@ def _output(wanted: _ResponseFormat | None) -> JsonOutput | None:
     if wanted is None or wanted.type not in ("json_object", "json_schema"):
         return None
     named = wanted.json_schema or _Schema(schema=wanted.schema)
-    return JsonOutput(named.schema, named.name, bool(named.strict))
+    return JsonOutput(named.schema, named.name, bool(named.strict), named.description)
 
 
 def _message(message: _Message, source: Json, where: str) -> Message:
@@ -212,7 +230,7 @@ def _tools(fields: Fields) -> tuple[Tool, ...]:
     return tuple(
         Tool(
             named.name,
-            named.description or "",
+            named.about,
             named.parameters,
             freeform=tool.custom is not None,
             strict=bool(named.strict),

@@ -92,7 +92,7 @@ def _part(part: Part, request: Request) -> Json:
         return {"type": "text", "text": part.text}
     assert isinstance(part, Media)
     if part.kind == "image" and part.url:
-        detail = part.detail if part.detail in ("low", "high") else None
+        detail = part.detail if part.detail in ("low", "high", "original") else None
         return {"type": "image_url", "image_url": without_none({"url": part.url, "detail": detail})}
     if part.kind == "file" and (data := inline(part)):
         file = {"filename": part.name or "document.pdf", "file_data": data.url}

@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+from vouchgate.wire.messages.mend_reply import mender
 from vouchgate.wire.messages.patch_request import HISTORY, INVALID_ID, patch_request
 from vouchgate.wire.messages.read_reply import (
     decode_reply,
@@ -42,6 +43,7 @@ __all__ = [
     "encode_request",
     "ends_stream",
     "headers",
+    "mender",
     "patch_request",
     "read_usage",
     "replay",

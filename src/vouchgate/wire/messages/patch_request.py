@@ -3,17 +3,23 @@
 import re
 from collections.abc import Sequence
 
+from vouchgate.conversation.edits import is_unsigned, without_parts
 from vouchgate.conversation.messages import Json, Message, Part, Reasoning, ToolCall, ToolResult
 from vouchgate.conversation.pairing import with_valid_ids
 from vouchgate.conversation.request import Request
 from vouchgate.wire.documents import Fields, optional, required
 from vouchgate.wire.messages.cache_markers import mark_beside_clients
 from vouchgate.wire.messages.read_request import Thinking, is_hosted
-from vouchgate.wire.messages.write_request import block_of, ends_prefix, role_of
+from vouchgate.wire.messages.write_request import (
+    block_of,
+    ends_prefix,
+    role_of,
+    without_thinking_edits,
+)
 
 HISTORY = "messages"
 INVALID_ID = re.compile(rb'"tool_use_id": ?"(?![A-Za-z0-9_-]+")')
-_is_valid_id = re.compile(r"[A-Za-z0-9_-]+").fullmatch
+is_valid_id = re.compile(r"[A-Za-z0-9_-]+").fullmatch
 
 
 def patch_request(request: Request, fields: Fields, before: Request) -> Fields:
@@ -27,7 +33,8 @@ def patch_request(request: Request, fields: Fields, before: Request) -> Fields:
         if not fields["tools"]:
             del fields["tools"]
             fields.pop("tool_choice", None)
-    messages = with_valid_ids(request.messages, _is_valid_id, unique=True)
+    request = without_parts(request, is_unsigned)
+    messages = with_valid_ids(request.messages, is_valid_id, unique=True)
     if messages is not before.messages:
         fields[HISTORY], stable = _messages(messages)
         if stable:
@@ -36,7 +43,8 @@ def patch_request(request: Request, fields: Fields, before: Request) -> Fields:
     if thinking and thinking.type == "enabled":
         limit = request.max_tokens or 0
         if _lacks_thinking(messages) or limit <= thinking.budget_tokens < (before.max_tokens or 0):
-            _switch_thinking_off(fields)
+            del fields["thinking"]
+            return without_thinking_edits(fields)
     return fields
 
 
@@ -99,12 +107,3 @@ def _lacks_thinking(messages: Sequence[Message]) -> bool:
                 return False
             in_loop = True
     return in_loop
-
-
-def _switch_thinking_off(fields: Fields) -> None:
-    del fields["thinking"]
-    # The edit that clears thinking is refused where there is none.
-    management = optional(fields, "context_management", Json)
-    if management and isinstance(edits := management.get("edits"), list):
-        kept = [edit for edit in edits if "clear_thinking" not in str(edit)]
-        fields["context_management"] = management | {"edits": kept}

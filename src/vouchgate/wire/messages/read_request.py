@@ -23,7 +23,8 @@ from vouchgate.wire.attachments import Inline
 from vouchgate.wire.documents import Fields, dump, optional, required, shaped
 
 NAME = "anthropic_messages"
-_STORED = ("container", "mcp_servers")
+_STORED = ("container", "mcp_servers", "thread")
+_NOTICES = ("fallback", "mcp_tool_listing")
 _HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "advisor", "mcp_toolset")
 _EFFORT_BY_BUDGET = ((4096, "low"), (16384, "medium"))
 
@@ -36,6 +37,7 @@ class _Block(Struct):
     input: Any = None
     tool_use_id: str | None = None
     is_error: bool | None = None
+    status: Any = None
     content: Any = None
     thinking: str = ""
     signature: str | None = None
@@ -43,6 +45,7 @@ class _Block(Struct):
     source: Any = None
     title: str | None = None
     tool_name: str | None = None
+    tool: Any = None
 
 
 class _Format(Struct):
@@ -56,7 +59,7 @@ class _OutputConfig(Struct):
 
 class _Message(Struct):
     role: Literal["user", "assistant", "system"]
-    content: str | list[_Block]
+    content: str | list[_Block] | None = None
     output_config: _OutputConfig | None = None
 
 
@@ -74,6 +77,12 @@ class _Tool(Struct):
     type: str | None = None
     description: str | None = None
     input_schema: Json | None = None
+    strict: bool | None = None
+
+
+class _ToolChange(Struct):
+    name: str = ""
+    definition: _Tool | None = None
 
 
 class _ToolChoice(Struct):
@@ -97,6 +106,8 @@ def decode_request(fields: Fields) -> Request:
         raise RequestError("`messages` is empty. Send at least one message.")
     typed = shaped(sources, list[_Message], "messages")
     tools = optional(fields, "tools", list[_Tool]) or []
+    hosted_tools = any(is_hosted(tool.type) for tool in tools)
+    tools += _added_tools(typed)
     own = [tool for tool in tools if not is_hosted(tool.type)]
     choice = optional(fields, "tool_choice", _ToolChoice) or _ToolChoice()
     config = optional(fields, "output_config", _OutputConfig) or _OutputConfig()
@@ -115,8 +126,10 @@ def decode_request(fields: Fields) -> Request:
         system=tuple(
             p for p in _shown(optional(fields, "system", object), "system") if _is_text(p)
         ),
-        tools=tuple(Tool(tool.name, tool.description or "", tool.input_schema) for tool in own),
-        hosted_tools=len(own) < len(tools),
+        tools=tuple(
+            Tool(t.name, t.description or "", t.input_schema, strict=bool(t.strict)) for t in own
+        ),
+        hosted_tools=hosted_tools,
         tool_choice=ToolChoice(
             "required" if choice.type == "any" or choice.type == "tool" else choice.type,
             choice.name if choice.type == "tool" else None,
@@ -136,6 +149,20 @@ def decode_request(fields: Fields) -> Request:
     return structs.replace(request, origin=Origin(NAME, fields, request))
 
 
+def _added_tools(messages: list[_Message]) -> list[_Tool]:
+    return [
+        definition
+        for message in messages
+        if message.role == "system" and isinstance(message.content, list)
+        for block in message.content
+        if block.type == "tool_addition" and (definition := _change(block).definition)
+    ]
+
+
+def _change(block: _Block) -> _ToolChange:
+    return shaped(block.tool, _ToolChange, f"{block.type}.tool")
+
+
 def _effort(thinking: Thinking | None, efforts: list[str | None]) -> str | None:
     if thinking and thinking.type == "disabled":
         return "none"
@@ -149,7 +176,9 @@ def _effort(thinking: Thinking | None, efforts: list[str | None]) -> str | None:
 
 
 def _messages(message: _Message, source: Json, index: int) -> list[Message]:
-    if isinstance(message.content, str):
+    if message.content is None and message.role != "system":
+        raise RequestError(f"Invalid `messages[{index}]`: a message needs its `content`.")
+    if not isinstance(message.content, list):
         text = (Text(message.content),) if message.content else ()
         return [Message(message.role, text, source=source)]
     where = f"messages[{index}].content"
@@ -173,12 +202,13 @@ def _part(block: _Block, source: Json, where: str) -> Part:
             if block.tool_use_id is None:
                 raise RequestError(f"Invalid `{where}`: a `tool_result` needs its `tool_use_id`.")
             content = _shown(block.content, where)
-            return ToolResult(block.tool_use_id, content, bool(block.is_error), source=source)
+            failed = bool(block.is_error) or block.status == "failed"
+            return ToolResult(block.tool_use_id, content, failed, source=source)
         case "thinking":
             return Reasoning(block.thinking, block.signature or "", source=source)
         case "redacted_thinking":
             return Reasoning("", shaped(block.data, str, f"{where}.data"), source=source)
-    if block.type.endswith(("_tool_use", "_tool_result")):
+    if block.type.endswith(("_tool_use", "_tool_result")) or block.type in _NOTICES:
         return Opaque(block.type, source=source)
     return _content(block, source, where)
 
@@ -207,6 +237,11 @@ def _content(block: _Block, source: Json, where: str) -> Text | Media:
             return Media(kind, _url(place, where), place.file_id, block.title, source=source)
         case "tool_reference":
             return Text(f"The tool {block.tool_name} is now available.", source=source)
+        case "tool_addition" | "tool_removal":
+            change = _change(block)
+            when = "now" if block.type == "tool_addition" else "no longer"
+            name = (change.definition or change).name
+            return Text(f"The tool {name} is {when} available.", source=source)
         case "search_result":
             found = text_of(_shown(block.content, where), "\n")
             return Text(f"{block.title} ({block.source})\n{found}", source=source)

@@ -155,7 +155,8 @@ def _ending(finish: Finish, *, has_calls: bool) -> Json:
 
 def _usage(usage: Usage | None) -> Json:
     usage = usage or Usage(0, 0)
-    return {
+    thought = {"output_tokens_details": {"thinking_tokens": usage.reasoning}}
+    return (thought if usage.reasoning else {}) | {
         "input_tokens": max(0, usage.input - usage.cache_read - usage.cache_write),
         "cache_creation_input_tokens": usage.cache_write,
         "cache_read_input_tokens": usage.cache_read,

@@ -4,10 +4,11 @@ from itertools import takewhile
 
 from vouchgate.conversation.calls import arguments_of
 from vouchgate.conversation.messages import Json, Media, Message, Part, Text, ToolCall, ToolResult
-from vouchgate.conversation.request import Request, Tool, ToolChoice
-from vouchgate.wire.attachments import inline, unsupported
-from vouchgate.wire.documents import Fields, optional, without_none
+from vouchgate.conversation.request import JsonOutput, Request, Tool, ToolChoice
+from vouchgate.wire.attachments import inline, is_link, unsupported
+from vouchgate.wire.documents import Fields, cannot_translate, dump, optional, without_none
 from vouchgate.wire.messages.cache_markers import mark
+from vouchgate.wire.messages.output_schema import reduced
 from vouchgate.wire.messages.read_request import NAME
 
 PATH = "/messages"
@@ -15,7 +16,7 @@ DEFAULT_LIMIT: int | None = 32_000
 CLIENT_HEADERS: tuple[str, ...] = ("anthropic-", "x-claude-code-", "x-app", "user-agent")
 THINKING_OFF: Fields = {"thinking": {"type": "disabled"}}
 _VERSION = "2023-06-01"
-_ANY_JSON = Text("Answer with one JSON object, and nothing else.")
+_INLINE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "application/pdf")
 # A conversation must begin and end with the user.
 _BEGIN, _GO_ON = "(The conversation begins.)", "(Go on from where your last message ends.)"
 
@@ -26,18 +27,28 @@ def headers(key: str | None) -> dict[str, str]:
 
 def with_effort(fields: Fields, effort: str) -> Fields:
     if effort == "none":
-        return fields | THINKING_OFF
+        return without_thinking_edits(fields | THINKING_OFF)
     config = fields.get("output_config")
     config = config if isinstance(config, dict) else optional(fields, "output_config", Json) or {}
     effort = "low" if effort == "minimal" else effort
     return fields | {"output_config": config | {"effort": effort}}
 
 
+def without_thinking_edits(fields: Fields) -> Fields:
+    """The edit that clears thinking is refused where there is none."""
+    given = fields.get("context_management")
+    management = given if isinstance(given, dict) else optional(fields, "context_management", Json)
+    if not management or not isinstance(edits := management.get("edits"), list):
+        return fields
+    kept = [edit for edit in edits if "clear_thinking" not in str(edit)]
+    return fields | {"context_management": management | {"edits": kept}}
+
+
 def encode_request(request: Request) -> Fields:
     leading = list(takewhile(lambda message: message.is_instruction, request.messages))
     instructions = [*request.system, *(part for message in leading for part in message.parts)]
-    schema = request.output and request.output.schema
-    instructions += [_ANY_JSON] if request.output and schema is None else []
+    schema = reduced(request.output.schema) if request.output and request.output.schema else None
+    instructions += [_asking_for(request.output)] if request.output and schema is None else []
     system = [block_of(part) for part in instructions if _says_something(part)]
     messages, stable = _messages(request.messages[len(leading) :])
     tools = [_tool(tool) for tool in request.tools]
@@ -64,6 +75,13 @@ def encode_request(request: Request) -> Fields:
         }
     )
     return with_effort(fields, request.effort) if request.effort else fields
+
+
+def _asking_for(output: JsonOutput) -> Text:
+    if not output.schema:
+        return Text("Answer with one JSON object, and nothing else.")
+    schema = dump(output.schema).decode()
+    return Text(f"Answer with JSON that matches this schema, and nothing else: {schema}")
 
 
 def _messages(messages: tuple[Message, ...]) -> tuple[list[Json], Json | None]:
@@ -118,12 +136,15 @@ def input_of(call: ToolCall) -> Json:
 
 
 def _attachment(media: Media) -> Json:
-    if media.kind not in ("image", "file") or not media.url:
+    data = inline(media)
+    if media.kind not in ("image", "file") or not (data or is_link(media)):
         raise unsupported(media, NAME)
     source = {"type": "url", "url": media.url}
-    if data := inline(media):
+    if data:
+        if data.media_type not in _INLINE_TYPES:
+            raise cannot_translate(f"An attachment of type `{data.media_type}`", NAME)
         source = {"type": "base64", "media_type": data.media_type, "data": data.base64}
-    if media.kind == "image":
+    if data.media_type.startswith("image/") if data else media.kind == "image":
         return {"type": "image", "source": source}
     return without_none({"type": "document", "source": source, "title": media.name})
 

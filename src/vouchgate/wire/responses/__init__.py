@@ -2,6 +2,7 @@
 
 from vouchgate.wire.openai import encode_error, headers
 from vouchgate.wire.responses.client_stream import client_stream
+from vouchgate.wire.responses.mend_reply import mender
 from vouchgate.wire.responses.patch_request import HISTORY, INVALID_ID, patch_request
 from vouchgate.wire.responses.read_reply import (
     decode_reply,
@@ -37,6 +38,7 @@ __all__ = [
     "encode_request",
     "ends_stream",
     "headers",
+    "mender",
     "patch_request",
     "read_usage",
     "replay",

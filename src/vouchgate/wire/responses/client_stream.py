@@ -5,8 +5,9 @@ from contextlib import suppress
 from vouchgate.conversation.messages import Json
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.wire import openai, sse
-from vouchgate.wire.documents import dump, load_reply, salvage
+from vouchgate.wire.documents import load_reply, salvage
 from vouchgate.wire.format import Stamp
+from vouchgate.wire.mending import object_at
 from vouchgate.wire.responses.write_reply import opening
 
 
@@ -20,13 +21,18 @@ class _ClientStream:
 
     def relay(self, block: bytes) -> bytes:
         if self._number is None:
-            self._first, self._last = (
-                self._first or block,
-                block if b"data:" in block else self._last,
-            )
+            if b"data:" in block:
+                self._first, self._last = self._first or block, block
             return block
         events = [event for event in _events(block) if event.get("type") != "response.created"]
-        return b"".join(map(self._numbered, events))
+        return b"".join(self._numbered(self._with_our_id(event)) for event in events)
+
+    def _with_our_id(self, event: Json) -> Json:
+        """The SDKs refuse a response whose id changes. No provider has stored one under ours."""
+        response = object_at(event, "response")
+        if response.get("id", self._response["id"]) != self._response["id"]:
+            response |= {"id": self._response["id"], "store": False}
+        return event
 
     def keep_alive(self) -> bytes:
         return self._take_over() + self._about("in_progress")
@@ -48,7 +54,7 @@ class _ClientStream:
         if not self._last:
             return self._about("created")
         for event in _events(self._first):
-            self._response |= _names_of(salvage(event.get("response"), Json) or {})
+            self._response |= _names_of(object_at(event, "response"))
         for event in _events(self._last):
             self._number = (salvage(event.get("sequence_number"), int) or 0) + 1
         return b""
@@ -59,8 +65,7 @@ class _ClientStream:
     def _numbered(self, event: Json) -> bytes:
         number = self._number or 0
         self._number = number + 1
-        kind = "".join(str(event.get("type", "")).split())
-        return sse.frame(dump(event | {"sequence_number": number}), kind)
+        return sse.typed_frame(event | {"sequence_number": number})
 
 
 def _names_of(response: Json) -> Json:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from vouchgate.conversation.edits import is_unsigned, without_parts
 from vouchgate.conversation.messages import (
     Json,
     Message,
@@ -19,8 +20,8 @@ from vouchgate.wire.responses.read_tools import Definition
 from vouchgate.wire.responses.write_request import limit_of
 
 HISTORY = "input"
-INVALID_ID = re.compile(rb'"call_id": ?"[^"]{65}')
-_LONGEST_ID = 64
+INVALID_ID = re.compile(rb'"call_id": ?"(?:"|[^"]{65})')
+is_valid_id = re.compile(r".{1,64}", re.DOTALL).fullmatch
 
 
 def patch_request(request: Request, fields: Fields, before: Request) -> Fields:
@@ -28,7 +29,9 @@ def patch_request(request: Request, fields: Fields, before: Request) -> Fields:
         fields["instructions"] = text_of(request.system)
     if request.max_tokens != before.max_tokens:
         fields["max_output_tokens"] = limit_of(request)
-    messages = with_valid_ids(request.messages, lambda id: len(id) <= _LONGEST_ID, unique=True)
+    if optional(fields, "store", bool) is False:
+        request = without_parts(request, is_unsigned)
+    messages = with_valid_ids(request.messages, is_valid_id, unique=True)
     loses_hosted = request.hosted_tools != before.hosted_tools
     if messages is not before.messages or loses_hosted:
         fields[HISTORY] = list(_items(messages))

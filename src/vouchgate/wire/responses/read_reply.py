@@ -13,13 +13,13 @@ from vouchgate.conversation.reply import (
     Event,
     Finish,
     Stop,
-    TokenLogprob,
     Usage,
 )
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
 from vouchgate.wire.documents import dump, load_reply, salvage, strings_found
 from vouchgate.wire.faults import read_error
+from vouchgate.wire.openai import read_logprobs
 
 _INCOMPLETE = {"max_output_tokens": Stop.LENGTH, "content_filter": Stop.REFUSAL}
 _DELTAS: dict[str, type[Text | Reasoning | Refusal]] = {
@@ -141,7 +141,7 @@ class _StreamDecoder:
 
     def _start(self, item: _Item, index: int | None) -> list[Event]:
         progress = _Progress(self._calls if item.is_call else None)
-        self._items |= dict.fromkeys((index, item.id, item.call_id, None), progress)
+        self._items |= dict.fromkeys((index, item.id or None, item.call_id or None, None), progress)
         self._calls += item.is_call
         if not item.is_call:
             return []
@@ -149,18 +149,20 @@ class _StreamDecoder:
         return [CallStart(item.call_id or "", name, item.namespace)]
 
     def _more(self, event: _Event, text: str) -> list[Event]:
-        progress = self._find(event.output_index, event.item_id)
-        progress = progress or self._items.setdefault(None, _Progress())
+        progress = self._find(event.item_id, event.output_index)
+        if progress is None:
+            progress = self._items.setdefault(None, _Progress())
+            self._items |= dict.fromkeys((event.item_id, event.output_index), progress)
         if event.type in _DELTAS:
             progress.has_content = True
-            return [Delta(_DELTAS[event.type], text, _logprobs(event.logprobs))]
+            return [Delta(_DELTAS[event.type], text, read_logprobs(event.logprobs))]
         if progress.position is None or not text:
             return []
         progress.has_content = True
         return [CallDelta(progress.position, text)]
 
     def _complete(self, item: _Item, index: int | None) -> list[Event]:
-        progress = self._find(index, item.id, item.call_id)
+        progress = self._find(item.id, item.call_id, index)
         events = [] if progress else self._start(item, index)
         progress = progress or self._items[None]
         if progress.has_content:
@@ -197,14 +199,10 @@ def _said(item: _Item) -> list[Event]:
     return [
         Delta(Refusal, part.refusal)
         if part.refusal
-        else Delta(Text, part.text, _logprobs(part.logprobs))
+        else Delta(Text, part.text, read_logprobs(part.logprobs))
         for part in item.content or ()
         if item.type == "message" and (part.text or part.refusal)
     ]
-
-
-def _logprobs(given: object) -> tuple[TokenLogprob, ...]:
-    return salvage(given, tuple[TokenLogprob, ...]) or () if given else ()
 
 
 def read_usage(counts: object) -> Usage | None:

@@ -44,6 +44,8 @@ class _Item(Struct):
     status: str | None = None
     encrypted_content: str | None = None
     tools: Any = None
+    reasoning: Any = None
+    text: Any = None
 
     @property
     def kind(self) -> str:
@@ -67,6 +69,7 @@ class _Format(Struct):
     name: str | None = None
     schema: Json | None = None
     strict: bool | None = None
+    description: str | None = None
 
 
 class _TextConfig(Struct):
@@ -99,6 +102,8 @@ def decode_request(fields: Fields) -> Request:
     sources = shaped(given, list[Json], "input")
     items = shaped(sources, list[_Item], "input")
     stored += [item.kind for item in items if item.kind in _STORED_ITEMS]
+    updates = [item for item in items if item.type == "configuration_update"]
+    stored += ["configuration_update" for item in updates if item.tools or item.text]
     box = _toolbox(fields, items)
     choice = _tool_choice(optional(fields, "tool_choice", object) or "auto", box)
     stored += [] if choice else ["tool_choice"]
@@ -123,14 +128,24 @@ def decode_request(fields: Fields) -> Request:
         temperature=optional(fields, "temperature", float),
         top_p=optional(fields, "top_p", float),
         top_logprobs=top or 0 if wants_logprobs else None,
-        effort=(optional(fields, "reasoning", _ReasoningConfig) or _ReasoningConfig()).effort,
+        effort=_effort(fields, updates),
         verbosity=text.verbosity,
-        output=JsonOutput(output.schema, output.name, bool(output.strict)) if output else None,
+        output=JsonOutput(output.schema, output.name, bool(output.strict), output.description)
+        if output
+        else None,
         cache_key=optional(fields, "prompt_cache_key", str),
         untranslatable=(*stored, *box.built_in),
         stored_elsewhere=bool(stored or box.built_in),
     )
     return structs.replace(request, origin=Origin(NAME, fields, request))
+
+
+def _effort(fields: Fields, updates: list[_Item]) -> str | None:
+    configs = [
+        optional(fields, "reasoning", _ReasoningConfig),
+        *(shaped(item.reasoning or {}, _ReasoningConfig, "input.reasoning") for item in updates),
+    ]
+    return next((config.effort for config in reversed(configs) if config and config.effort), None)
 
 
 def _toolbox(fields: Fields, items: list[_Item]) -> Toolbox:
@@ -163,12 +178,18 @@ def _message(item: _Item, source: Json, box: Toolbox, where: str) -> Message:
         if item.role is None:
             raise RequestError(f"Invalid `{where}`: a message needs its `role`.")
         return Message(item.role, _parts(item.content, f"{where}.content"), source=source)
-    if item.call_id is None and kind.startswith(("function_call", "custom_tool_call")):
+    if item.call_id is None and kind in (
+        "function_call",
+        "custom_tool_call",
+        "custom_tool_call_output",
+    ):
         raise RequestError(f"Invalid `{where}`: a `{kind}` needs its `call_id`.")
     role: Role = "assistant"
     part: Part = Opaque(kind, source=source)
     if kind == "reasoning":
         part = Reasoning("", item.encrypted_content or "", source=source)
+    elif item.call_id is None and kind == "function_call_output":  # a tool that spoke unasked
+        return Message("developer", (part, *_output(item, where)), source=source)
     elif item.call_id is not None and kind.endswith("_output"):
         is_error = True if item.status == "failed" else None
         role, part = "tool", ToolResult(item.call_id, _output(item, where), is_error)
@@ -178,7 +199,10 @@ def _message(item: _Item, source: Json, box: Toolbox, where: str) -> Message:
         arguments = given if isinstance(given, str) else dump(given).decode()
         part = ToolCall(item.call_id, name, arguments)
     elif not kind.endswith(("_call", "_output")):
-        role = "developer"  # like instructions, it outlasts a digest
+        # Like instructions, it outlasts a digest. Another format gets whatever it has to say.
+        return Message(
+            "developer", (part, *_parts(item.content, f"{where}.content")), source=source
+        )
     return Message(role, (part,), source=source)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from vouchgate.conversation.request import Address, Tool
+from vouchgate.wire.openai import grammar_note
 
 # The client runs these, but only OpenAI's models know their arguments.
 _BUILT_IN = ("local_shell", "shell", "apply_patch", "computer", "computer_use_preview")
@@ -65,8 +66,8 @@ class Toolbox:
                 name = f"{address.namespace or 'tool'}__{name}"
             self._names[address.namespace, address.name] = name
         about = [definition.description]
-        if (grammar := definition.format) and grammar.definition:
-            about.append(f"The input follows this {grammar.syntax} grammar:\n{grammar.definition}")
+        if grammar := definition.format:
+            about.append(grammar_note(grammar.syntax, grammar.definition))
         if group:
             about.append(f"It belongs to the group `{group.name}`.")
             if definition is group.tools[0]:

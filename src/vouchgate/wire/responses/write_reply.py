@@ -90,7 +90,7 @@ class _StreamEncoder:
 
     def feed(self, event: Event) -> bytes:
         match event:
-            case Delta() if event.kind is not Reasoning and event.text:
+            case Delta() if event.kind is not Reasoning and (event.text or event.logprobs):
                 self._say(event)
             case CallStart():
                 self._start_call(event)

@@ -15,7 +15,7 @@ from vouchgate.conversation.messages import (
 )
 from vouchgate.conversation.request import JsonOutput, Request, Tool, ToolChoice
 from vouchgate.wire import openai
-from vouchgate.wire.attachments import inline, unsupported
+from vouchgate.wire.attachments import inline, is_link, unsupported
 from vouchgate.wire.documents import Fields, cannot_translate, optional, without_none
 from vouchgate.wire.responses.read_request import LOGPROBS, NAME
 
@@ -91,7 +91,8 @@ def _part(part: Part, request: Request) -> Json:
     if isinstance(part, Text):
         return {"type": "input_text", "text": part.text}
     assert isinstance(part, Media)
-    if part.kind not in ("image", "file") or not (part.url or openai.knows_file(part, request)):
+    is_placed = inline(part) or is_link(part) or openai.knows_file(part, request)
+    if part.kind not in ("image", "file") or not is_placed:
         raise unsupported(part, NAME)
     if part.kind == "image":
         place = {"image_url": part.url} if part.url else {"file_id": part.file_id}

@@ -1,0 +1,23 @@
+"""Tell which call a fragment of a Chat stream belongs to."""
+
+
+class CallPositions:
+    """Some servers put every call at index 0, or at none: there a new id starts a new call."""
+
+    def __init__(self) -> None:
+        self._ids: list[str | None] = []
+        self._by_index: dict[int | None, int] = {}
+
+    def place(self, index: int | None, id: str | None, *, named: bool) -> tuple[int, bool]:
+        """The call's position in the reply, and whether this fragment begins it."""
+        position, count = self._by_index.get(index), len(self._ids)
+        current = None if position is None else self._ids[position]
+        # Where calls have no ids either, only a name can begin one.
+        if position is None or (id != current if id else named and not current):
+            if id and id in self._ids and not named:
+                position = self._ids.index(id)
+            else:
+                position = count
+                self._ids.append(id)
+        self._by_index[index] = self._by_index[None] = position
+        return position, position == count

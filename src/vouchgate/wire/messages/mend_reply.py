@@ -1,0 +1,73 @@
+"""Take unsigned thinking out of a Messages reply, and give each call a valid id."""
+
+import re
+
+from vouchgate.conversation.messages import Json
+from vouchgate.wire import sse
+from vouchgate.wire.documents import Fields, salvage
+from vouchgate.wire.mending import CallIds, Mender, object_at, objects_in, updated
+from vouchgate.wire.messages.patch_request import HISTORY, is_valid_id
+
+_ANTHROPICS_ID = re.compile(rb'"id": ?"msg_(?:bdrk_|vrtx_)?01[A-Za-z0-9]{22}"')
+_OPENING_BYTES = 300
+
+
+class _Mender(Mender):
+    """A signature comes last, so thinking is held back until then, unless Anthropic sent it."""
+
+    def __init__(self, fields: Fields) -> None:
+        self._ids = CallIds(is_valid_id, fields.get(HISTORY), unique=True)
+        self._is_anthropics: bool | None = None
+        self._thinking: int | None = None  # the index of the block that is held back
+        self._held: list[bytes] = []
+        self._dropped: set[int] = set()
+
+    def _may_need_mending(self, data: bytes) -> bool:
+        if self._is_anthropics is None and b'"id"' in data:
+            self._is_anthropics = bool(_ANTHROPICS_ID.search(data, 0, _OPENING_BYTES))
+        return not self._is_anthropics and (
+            bool(self._held or self._dropped) or b'"thinking"' in data or b'"tool_use"' in data
+        )
+
+    def _mend_whole(self, reply: Json) -> bool:
+        blocks = objects_in(reply.get("content"))
+        kept = [block for block in blocks if not _is_unsigned(block)]
+        changes = [self._mend_call(block) for block in kept]
+        if len(kept) < len(blocks):
+            reply["content"] = kept
+        return any(changes) or len(kept) < len(blocks)
+
+    def _mend_event(self, event: Json, raw: bytes) -> bytes:
+        index, kind = salvage(event.get("index"), int), event.get("type")
+        if index is None:
+            return raw
+        if self._thinking is not None and (index != self._thinking or kind == "content_block_stop"):
+            self._dropped.add(self._thinking)
+            self._thinking, self._held = None, []
+        if index in self._dropped:
+            return b""
+        block = object_at(event, "content_block")
+        moved = updated(event, {"index": index - sum(gone < index for gone in self._dropped)})
+        if self._mend_call(block) or moved:
+            raw = sse.typed_frame(event)
+        if _is_unsigned(block):
+            self._thinking = index
+        if self._thinking is None:
+            return raw
+        self._held.append(raw)
+        if not object_at(event, "delta").get("signature"):
+            return b""
+        released, self._thinking, self._held = self._held, None, []
+        return b"".join(released)
+
+    def _mend_call(self, block: Json) -> bool:
+        is_call = block.get("type") == "tool_use"
+        return is_call and updated(block, {"id": self._ids.fit(block.get("id"))})
+
+
+def _is_unsigned(block: Json) -> bool:
+    return block.get("type") == "thinking" and not block.get("signature")
+
+
+def mender(fields: Fields) -> Mender:
+    return _Mender(fields)
