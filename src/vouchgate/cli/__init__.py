@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vouchgate.cli import calibrate, demo, doctor, init, serve
+from vouchgate.cli import calibrate, demo, doctor, init, run, serve
 from vouchgate.cli.terminal import printable
 from vouchgate.errors import VouchgateError
 
@@ -19,6 +19,7 @@ app.command()(demo.demo)
 app.command()(init.init)
 app.command()(doctor.doctor)
 app.command()(serve.serve)
+app.command()(run.run)
 app.command()(calibrate.calibrate)
 
 

@@ -3,6 +3,8 @@
 import json
 import logging
 from datetime import UTC, datetime
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
 
 import msgspec
 
@@ -12,9 +14,15 @@ from vouchgate.policy.table import Check
 
 log = logging.getLogger("vouchgate")
 
+_FILE_BYTES = 5 * 2**20
 
-def start_logging(*, as_json: bool = False, level: int = logging.INFO) -> None:
-    handler = logging.StreamHandler()
+
+def start_logging(
+    *, as_json: bool = False, level: int = logging.INFO, file: Path | None = None
+) -> None:
+    handler: logging.Handler = logging.StreamHandler()
+    if file:
+        handler = RotatingFileHandler(file, maxBytes=_FILE_BYTES, backupCount=1, encoding="utf-8")
     handler.setFormatter(_JsonLines() if as_json else _TextLines())
     handler.addFilter(_is_not_bad_http)
     logging.basicConfig(handlers=[handler], force=True)

@@ -18,6 +18,7 @@ SUMMARY_REQUESTS = (
     "CRITICAL: Respond with TEXT ONLY",  # Claude Code
     "You are performing a CONTEXT CHECKPOINT",  # Codex
     "Provide a detailed prompt for continuing our conversation above",  # OpenCode
+    "Here is the conversation so far:\n\n<conversation>",
     "Create a new anchored summary from the conversation history",
     "Update the anchored summary below",
 )
