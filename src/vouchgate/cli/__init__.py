@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vouchgate.cli import calibrate, demo, doctor, init, run, serve
+from vouchgate.cli import calibrate, demo, doctor, evaluate, init, run, serve
 from vouchgate.cli.terminal import printable
 from vouchgate.errors import VouchgateError
 
@@ -20,6 +20,7 @@ app.command()(init.init)
 app.command()(doctor.doctor)
 app.command()(serve.serve)
 app.command()(run.run)
+app.command("eval")(evaluate.evaluate)
 app.command()(calibrate.calibrate)
 
 

@@ -1,0 +1,76 @@
+"""`vouchgate eval`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from vouchgate.cli.serve import DEFAULT_CONFIG
+
+_FILE = "Questions, with or without reference answers or tests: JSONL or CSV."
+_CONFIG = f"The config file.  [default: {DEFAULT_CONFIG}]"
+_OUT = "The results, which a later run resumes.  [default: FILE's name, as .results.jsonl]"
+_GRADE = "How to compare an answer with its reference, in place of choosing for each."
+_MAX_TOKENS = "The longest answer.  [default: 4096, or 256 with --embedded]"
+_MAX_SPEND = "The most that the results file may cost, in US dollars, over all its runs."
+_LOCAL = "With --embedded: the local model, named as for `demo`.  [default: 360M]"
+_CAPABLE = "With --embedded: the capable model.  [default: 1.7B]"
+
+
+def _dollars(value: float | None) -> float | None:
+    if value is not None and not 0 <= value < float("inf"):
+        raise typer.BadParameter("it must be a number of US dollars, 0 or more.")
+    return value
+
+
+def evaluate(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help=_FILE)],
+    config_file: Annotated[
+        Path | None, typer.Option("--config", metavar="FILE", help=_CONFIG)
+    ] = None,
+    route: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The route, where there are several.")
+    ] = None,
+    embedded: Annotated[
+        bool, typer.Option("--embedded", help="Use the embedded models, and no config.")
+    ] = False,
+    local: Annotated[str | None, typer.Option(metavar="MODEL", help=_LOCAL)] = None,
+    capable: Annotated[str | None, typer.Option(metavar="MODEL", help=_CAPABLE)] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help=_OUT)] = None,
+    grade: Annotated[
+        Literal["number", "exact", "contains", "model"] | None, typer.Option(help=_GRADE)
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the first N questions.")
+    ] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, metavar="N", help=_MAX_TOKENS)] = None,
+    max_spend: Annotated[
+        float | None, typer.Option(callback=_dollars, metavar="USD", help=_MAX_SPEND)
+    ] = None,
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=256, metavar="N", help="Questions to ask at once.")
+    ] = 1,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+) -> None:
+    """Compare the gate with each model alone, on your own questions."""
+    from vouchgate.cli.evaluate import models
+    from vouchgate.cli.evaluate.progress import tell
+    from vouchgate.cli.evaluate.session import Options, results_path, run_eval
+    from vouchgate.tuning.evaluation.questions import read_questions
+
+    if embedded and (config_file or route):
+        raise typer.BadParameter("--embedded uses no config. Drop it, or --config and --route.")
+    if embedded and max_spend is not None:
+        raise typer.BadParameter("the embedded models cost nothing. Drop --max-spend.")
+    if not embedded and (local or capable):
+        raise typer.BadParameter("--local and --capable name embedded models. Add --embedded.")
+    read = read_questions(file, grade, limit)
+    if read.unread_columns:
+        tell(f"{file}: these columns are not used: {', '.join(read.unread_columns)}.")
+    tokens = max_tokens or (256 if embedded else 4096)
+    options = Options(results_path(file, out), tokens, max_spend, concurrency, as_json)
+    if embedded:
+        source = models.embedded_route(local or "360M", capable or "1.7B", options)
+    else:
+        source = models.configured_route(config_file or DEFAULT_CONFIG, route)
+    raise typer.Exit(run_eval(read.questions, source, options))

@@ -1,0 +1,49 @@
+"""Progress on standard error: a bar in a terminal, and elsewhere a line for each question."""
+
+from typing import Self
+
+import rich.progress
+import typer
+from rich.console import Console
+
+from vouchgate.cli.terminal import printable
+from vouchgate.conversation.clipping import clip
+from vouchgate.tuning.evaluation.results import Result
+from vouchgate.tuning.spend import SpendCap
+
+
+def tell(text: str) -> None:
+    typer.echo(printable(text), err=True)
+
+
+class Progress:
+    def __init__(self, done: int, total: int, cap: SpendCap) -> None:
+        self._done, self._total, self._cap = done, total, cap
+        console = Console(stderr=True)
+        self._bar = rich.progress.Progress(
+            rich.progress.MofNCompleteColumn(),
+            rich.progress.BarColumn(),
+            rich.progress.TimeRemainingColumn(),
+            rich.progress.TextColumn("{task.description}", markup=False),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            speed_estimate_period=3600,
+        )
+        self._task = self._bar.add_task("", total=total, completed=done)
+
+    def advance(self, row: Result) -> None:
+        self._done += 1
+        spent = f", ${self._cap.spent:.4f} spent" if self._cap.spent else ""
+        line = f"{clip(' '.join(row.id.split()), 40)}: {row.tier} ({row.reason}){spent}"
+        if self._bar.disable:
+            tell(f"{self._done}/{self._total} {line}")
+        else:
+            self._bar.update(self._task, completed=self._done, description=printable(line))
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bar.stop()

@@ -1,0 +1,127 @@
+"""One run of `eval`, from the first question to the report."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, aclosing
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import typer
+from msgspec import structs
+
+from vouchgate.cli.evaluate import report
+from vouchgate.cli.evaluate.progress import Progress, tell
+from vouchgate.cli.logs import start_logging
+from vouchgate.cli.terminal import printable
+from vouchgate.config import Config, GatedRoute
+from vouchgate.config.checks import CheckerSettings
+from vouchgate.errors import DataError, SetupError
+from vouchgate.gate.checker import Checker
+from vouchgate.gate.checks import try_checks
+from vouchgate.server.listen import run
+from vouchgate.tuning.evaluation.asking import Asker
+from vouchgate.tuning.evaluation.plot import plot
+from vouchgate.tuning.evaluation.questions import Question
+from vouchgate.tuning.evaluation.results import Result, ResultsFile
+from vouchgate.tuning.evaluation.runner import Runner, finished
+from vouchgate.tuning.evaluation.summary import cost, summarise, threshold_curve
+from vouchgate.tuning.spend import SpendCap, require_prices
+
+_INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Path
+    max_tokens: int
+    max_spend: float | None
+    concurrency: int
+    as_json: bool
+
+
+@dataclass(frozen=True)
+class Subject:
+    config: Config
+    route: GatedRoute
+    name: str  # the model name that a client would send
+
+
+def results_path(questions: Path, out: Path | None) -> Path:
+    path = out or Path(f"{Path(questions.name.removesuffix('.gz')).stem}.results.jsonl")
+    if path.suffix != ".jsonl":
+        raise DataError(f"{path}: the results are JSONL. Give --out a name that ends in .jsonl.")
+    return path
+
+
+def run_eval(
+    questions: Sequence[Question], source: AbstractContextManager[Subject], options: Options
+) -> int:
+    """The exit status."""
+    start_logging(level=logging.WARNING)
+    try:
+        with source as subject:
+            asker = Asker(subject.config, subject.route, subject.name, options.max_tokens)
+            results, problem = run(_answer_all(asker, questions, options))
+    except KeyboardInterrupt:
+        tell("Interrupted. Run the same command to resume.")
+        return _INTERRUPTED
+    rows = finished(questions, results)
+    if rows:
+        _report(rows, asker, options)
+    if len(rows) == len(questions):
+        return 0
+    tell(f"{problem}\n{len(rows)} of {len(questions)} are done. The next run resumes from there.")
+    return 1
+
+
+async def _answer_all(
+    asker: Asker, questions: Sequence[Question], options: Options
+) -> tuple[ResultsFile, str | None]:
+    async with aclosing(asker):
+        if options.max_spend is not None:
+            require_prices(asker.targets, asker.targets)
+        checker = await _grading_checker(asker.route, questions)
+        results = ResultsFile(options.out, asker.setup)
+        earlier = [call for row in results.rows.values() for call in row.calls]
+        cap = SpendCap(options.max_spend, cost(earlier, asker.targets) or 0)
+        done = len(finished(questions, results))
+        methods = report.counted(Counter(question.method for question in questions))
+        tell(f"{len(questions)} questions, graded by {methods}.")
+        if done:
+            tell(f"{done} are already in {results.path}.")
+        if others := len(results.rows.keys() - {question.key for question in questions}):
+            tell(f"{results.path} keeps {others} rows for other questions, outside this report.")
+        for warning in asker.config.warnings:
+            if ".mode is " not in warning:  # the gate runs here in any mode
+                tell(f"warning: {warning}")
+        await try_checks(asker.router.checks)
+        with Progress(done, len(questions), cap) as progress:
+            runner = Runner(asker, results, cap, checker, progress.advance)
+            return results, await runner.run(questions, options.concurrency)
+
+
+def _report(rows: Sequence[Result], asker: Asker, options: Options) -> None:
+    summary = summarise(rows, asker.targets)
+    if options.as_json:
+        typer.echo(json.dumps(msgspec.to_builtins(summary), indent=2))
+    else:
+        typer.echo(printable(f"\n{report.as_text(summary)}\n"))
+    picture = options.out.with_suffix(".svg")
+    try:
+        picture.write_text(plot(summary, threshold_curve(rows)), "utf-8")
+    except OSError as error:
+        raise DataError(f"{picture}: cannot be written: {error.strerror}.") from None
+    tell(f"Results, for `vouchgate calibrate`: {options.out}\nPlot: {picture}")
+
+
+async def _grading_checker(route: GatedRoute, questions: Sequence[Question]) -> Checker | None:
+    if not any(question.method == "tests" for question in questions):
+        return None
+    settings = structs.replace(route.checker or CheckerSettings(), language="python", command=())
+    try:
+        return await Checker.started(settings)
+    except SetupError as error:
+        raise SetupError(f"Coding tasks are graded in the sandbox, but {error}") from None

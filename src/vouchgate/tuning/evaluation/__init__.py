@@ -1,0 +1,1 @@
+"""Run questions through both tiers and the gate, and compare the ways to route them."""

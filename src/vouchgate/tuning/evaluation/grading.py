@@ -1,0 +1,48 @@
+"""Grade both tiers' answers to one question."""
+
+from msgspec import structs
+
+from vouchgate.backends.model import Model
+from vouchgate.gate.checker import Checker
+from vouchgate.policy.evidence import Checked
+from vouchgate.tuning import grader
+from vouchgate.tuning.evaluation import matching
+from vouchgate.tuning.evaluation.questions import Question
+from vouchgate.tuning.evaluation.results import Result
+
+_MATCHES = {
+    "number": matching.by_number,
+    "exact": matching.by_exact_match,
+    "contains": matching.by_containing,
+}
+MODEL_GRADES = {"model": 2, "agreement": 1}  # the calls that a method makes
+
+
+async def graded(row: Result, question: Question, model: Model, checker: Checker | None) -> Result:
+    """Raises `BackendError`."""
+    references = question.references or (row.capable.text or "",)
+
+    async def is_right(answer: str | None) -> bool | None:
+        if not answer or not answer.strip():
+            return False
+        if match := _MATCHES.get(question.method):
+            return match(answer, references)
+        if question.method == "tests":
+            assert checker
+            return await checker.check(references[0], answer) is Checked.PASSED
+        if not references[0].strip():
+            return None
+        task = "\n\n".join(filter(None, [question.system, question.text]))
+        return await grader.grade(model, task, answer, "\nor\n".join(references))
+
+    local = await is_right(row.local.text)
+    capable = question.method == "agreement" or await is_right(row.capable.text)
+    # A missing verdict counts against the gate, so that harm is never understated.
+    return structs.replace(
+        row,
+        local_correct=local is True,
+        capable_correct=capable is not False,
+        no_verdict=None in (local, capable),
+        graded_by=question.method,
+        grading_key=question.grading_key,
+    )

@@ -1,0 +1,112 @@
+"""Grade a reply against reference answers, with no model."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from fractions import Fraction
+
+_THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
+_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*+\})*+)\}")
+_MARKED = re.compile(
+    r"(?:^####(?= *[-$\d])|\banswer[*_ ]*+(?:is\b|would be\b|:))[*_:\s]*+([^\n]++)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|,? (?:because|since)\b")
+_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_DIGITS = r"\d{1,3}(?:,\d{3}(?!\d)){1,20}(?:\.\d{1,60})?|\d{1,60}(?:\.\d{1,60})?|\.\d{1,60}"
+_NUMBER = re.compile(
+    rf"(?<![\w.])((?<![)%])-)?[$€£]?({_DIGITS})(e[-+]?\d{{1,2}}\b)?(?:/([1-9]\d{{0,60}}))?",
+    re.ASCII,
+)
+_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen twenty"
+)
+_VALUES = {word: Fraction(value) for value, word in enumerate(_WORDS.split())}
+_NUMBER_WORD = re.compile(rf"(?<![\w-])(?:{'|'.join(_VALUES)})(?![\w-])")
+_UNITS = "$€£% "
+_TOKEN = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*\w*|\w+(?:\+\+|#)?")
+_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
+_ARTICLES = ("a", "an", "the")
+_CHOICE = re.compile(r"[*_]*\(?(\w|yes|no|true|false)[*_]*[.,:;)!](?!\w)", re.IGNORECASE)
+_TOO_COMMON = re.compile(r"[a-z]?|yes|no|true|false")
+_TOLERANCE = Fraction(1, 10**9)  # for a reference that went through a float
+
+
+def readings(reference: str) -> set[Fraction]:
+    """What a reference may mean as a number: none, one, or two for such as 1,234."""
+    text = _plain(reference).lower().strip(_UNITS).removesuffix(".")
+    text = re.sub(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))", "", text)
+    spellings = {text}
+    if re.fullmatch(r"-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+", text):
+        spellings.add(text.replace(".", "").replace(",", "."))
+    elif re.fullmatch(r"-?[1-9]\d{0,2}(?:\.\d{3}){2,}", text):
+        spellings.add(text.replace(".", ""))
+    return {_value(found) for found in map(_NUMBER.fullmatch, spellings) if found}
+
+
+def by_number(reply: str, references: Iterable[str]) -> bool:
+    given = final_number(reply)
+    return given is not None and any(
+        abs(given - wanted) <= _TOLERANCE * min(abs(wanted), Fraction(1000))
+        for reference in references
+        for wanted in readings(reference)
+    )
+
+
+def final_number(reply: str) -> Fraction | None:
+    """The number that the reply marks as its answer, or else its last."""
+    text = _plain(reply)
+    if marked := _numbers(_marked(text).rpartition("=")[2]):
+        return marked[0]
+    return numbers[-1] if (numbers := _numbers(text)) else None
+
+
+def by_exact_match(reply: str, references: Iterable[str]) -> bool:
+    """The reply's answer is what it marks as such, or else all of it, or its last line."""
+    text = _plain(reply)
+    answers = [marked] if (marked := _marked(text)) else [text, text.rpartition("\n")[2]]
+    if choice := _CHOICE.match(answers[0]):
+        answers.append(choice[1])
+    return not {*map(_words, answers)}.isdisjoint(map(_words, references))
+
+
+def by_containing(reply: str, references: Iterable[str]) -> bool:
+    words = f" {_words(_plain(reply))} "
+    return any(f" {_words(reference)} " in words for reference in references)
+
+
+def is_telling(reference: str, question: str) -> bool:
+    """Whether a reply that holds this reference has shown anything by it."""
+    return not _TOO_COMMON.fullmatch(_words(reference)) and not by_containing(question, [reference])
+
+
+def word_count(text: str) -> int:
+    return len(_words(text).split())
+
+
+def _plain(text: str) -> str:
+    text = _THINKING.sub("", text).replace("\u2212", "-").replace("{,}", ",").replace("\\$", "$")
+    return _FRACTION.sub(r"\1/\2", re.sub("[\u00a0\u202f]", " ", text)).strip()
+
+
+def _marked(text: str) -> str:
+    marked: list[str] = _BOXED.findall(text) or _MARKED.findall(text)
+    return _SENTENCE_END.split(marked[-1])[0] if marked else ""
+
+
+def _numbers(text: str) -> list[Fraction]:
+    in_digits = list(map(_value, _NUMBER.finditer(text)))
+    return in_digits or [_VALUES[word] for word in _NUMBER_WORD.findall(text.lower())]
+
+
+def _value(found: re.Match[str]) -> Fraction:
+    sign, digits, exponent, divisor = found.groups("")
+    return Fraction(sign + digits.replace(",", "") + exponent) / int(divisor or 1)
+
+
+def _words(text: str) -> str:
+    """Without case, punctuation or an opening article."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
+    words = _TOKEN.findall(_UNSPACED.sub(r" \1 ", text)) or text.split()
+    return " ".join(words[1:] if len(words) > 1 and words[0] in _ARTICLES else words)
