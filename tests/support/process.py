@@ -4,9 +4,10 @@ import asyncio
 import os
 import re
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
+import psutil
 
 from tests.support.gateway import ENVIRON, Client
 
@@ -29,6 +30,13 @@ async def finished(*arguments):
     return process.returncode, output.decode()
 
 
+def kill_family(pid):
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        for process in (parent, *parent.children()):
+            process.kill()
+
+
 @asynccontextmanager
 async def serving(*arguments):
     """A client for the gateway that this command starts. `client.process` is the child."""
@@ -45,5 +53,5 @@ async def serving(*arguments):
             yield client
     finally:
         if process.returncode is None:
-            process.kill()
+            kill_family(process.pid)
         await process.communicate()

@@ -49,7 +49,8 @@ class Router:
         self._state = open_store(config.state, data_dir)
         self.kill_switch = KillSwitch(self._state)
         self._shadow_state = SqliteStore(None)
-        self.ledger = data_dir and Ledger(data_dir / FILE_NAME, config.ledger.retention_days)
+        days = config.ledger.retention_days
+        self.ledger = Ledger(data_dir / FILE_NAME, days) if data_dir else None
         if self.ledger:
             self.on_finished.append(Recorder(config, self.ledger))
         self.routes = Routes(config.routes.values())

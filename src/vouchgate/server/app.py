@@ -12,6 +12,7 @@ from vouchgate.gate.router import Router
 from vouchgate.offload import crunch, request_bytes
 from vouchgate.server.access import Access, require_admin
 from vouchgate.server.load import Load, read_body
+from vouchgate.server.metrics import CONTENT_TYPE, Metrics
 from vouchgate.server.models import model_card, model_list
 from vouchgate.server.responder import Responder, error_response
 from vouchgate.wire import CHAT, FORMATS, MESSAGES
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 _ROUTER = web.AppKey("router", Router)
 _ACCESS = web.AppKey("access", Access)
 _LOAD = web.AppKey("load", Load)
+_METRICS = web.AppKey("metrics", Metrics)
 _CLIENT_CLOSED = 499
 _REFUSAL_HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 
@@ -32,6 +34,8 @@ def create_app(router: Router, load: Load) -> web.Application:
         client_max_size=router.config.server.max_body_bytes, middlewares=[_front_door]
     )
     app[_ROUTER], app[_ACCESS], app[_LOAD] = router, Access(router.config), load
+    app[_METRICS] = Metrics(router.ledger)
+    router.on_finished.append(app[_METRICS].count)
     for wire in FORMATS.values():
         app.router.add_post(f"/v1{wire.PATH}", partial(_complete, wire))
     app.router.add_post("/v1/messages/count_tokens", _count_tokens)
@@ -39,6 +43,7 @@ def create_app(router: Router, load: Load) -> web.Application:
     app.router.add_get("/v1/models", _models)
     app.router.add_get("/v1/models/{name:.+}", _model)
     app.router.add_get("/health", _health)
+    app.router.add_get("/metrics", _metrics)
     app.router.add_get("/v1/kill-switch", _kill_switch)
     app.router.add_put("/v1/kill-switch", _kill_switch)
     return app
@@ -121,6 +126,11 @@ async def _health(http: web.Request) -> web.Response:
     if http.app[_LOAD].is_draining:
         return web.json_response({"status": "draining"}, status=503)
     return web.json_response({"status": "ok"})
+
+
+async def _metrics(http: web.Request) -> web.Response:
+    require_admin(http)
+    return web.Response(body=http.app[_METRICS].page(), headers={"content-type": CONTENT_TYPE})
 
 
 async def _kill_switch(http: web.Request) -> web.Response:

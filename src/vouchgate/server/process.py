@@ -12,6 +12,7 @@ from vouchgate.gate.checks import try_checks
 from vouchgate.gate.decision import Observer
 from vouchgate.gate.router import Router
 from vouchgate.server.listen import run, serving, until_stopped
+from vouchgate.server.metrics import shared_with_workers
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,8 @@ def serve_until_stopped(
         return
     from vouchgate.server.workers import supervise
 
-    supervise(workers, bound, lambda parent: run(serve(parent)))
+    with shared_with_workers():
+        supervise(workers, bound, lambda parent: run(serve(parent)))
 
 
 def _allow_many_sockets() -> None:

@@ -1,0 +1,140 @@
+"""Two gateways, each a process with its own data folder, on one real Redis."""
+
+import asyncio
+import signal
+import socket
+from contextlib import AsyncExitStack
+
+import pytest
+
+from tests.support.agent import COMPACTED, DIGEST, Agent, long_run, with_and_without_ids
+from tests.support.gateway import config_text, eventually
+from tests.support.process import serving
+from tests.support.script import Say
+from vouchgate.state.redis import RedisStore
+
+pytestmark = pytest.mark.operations
+
+
+class Redis:
+    def __init__(self, folder):
+        self._folder = folder
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self._port = free.getsockname()[1]
+        self.url = f"redis://127.0.0.1:{self._port}"
+
+    async def start(self):
+        options = ("--bind", "127.0.0.1", "--port", str(self._port), "--save", "")
+        self.process = await asyncio.create_subprocess_exec(
+            "redis-server", *options, cwd=self._folder, stdout=asyncio.subprocess.PIPE
+        )
+        while b"Ready to accept" not in (line := await self.process.stdout.readline()):
+            assert line, "Redis did not start"
+
+    async def kill(self):
+        self.process.kill()
+        await self.process.communicate()
+
+
+@pytest.fixture
+async def redis(tmp_path):
+    redis = Redis(tmp_path)
+    await redis.start()
+    yield redis
+    await redis.kill()
+
+
+@pytest.fixture
+async def replicas(backend, redis, tmp_path):
+    config = tmp_path / "gate.toml"
+    config.write_text(config_text(backend.url, tables={"state": {"url": redis.url}}, **COMPACTED))
+    async with AsyncExitStack() as stack:
+        command = ("serve", "--config", config, "--data-dir")
+        yield [await stack.enter_async_context(serving(*command, tmp_path / n)) for n in "ab"]
+
+
+async def until(attempt):
+    async with asyncio.timeout(20):
+        while not await attempt():  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+
+
+@with_and_without_ids
+async def test_one_note_and_one_prefix_also_when_a_replica_is_killed(replicas, backend, ids):
+    one, other = (Agent(replica, backend, ids) for replica in replicas)
+    assert [await one.ask(long_run(4)), await other.ask(long_run(5))] == ["tool_call"] * 2
+    await one.escalate(long_run(6))
+    prefix = one.prefix
+    assert DIGEST.encode() in prefix
+    for steps, agent in ((7, other), (8, one), (9, other)):
+        assert (await agent.ask(long_run(steps)), agent.prefix) == ("held", prefix)
+    replicas[0].process.kill()
+    await replicas[0].process.wait()
+    assert (await other.ask(long_run(10)), other.prefix) == ("held", prefix)
+
+
+async def test_the_first_writer_of_a_digest_wins(replicas, backend):
+    go_on = asyncio.Event()
+    slow, fast = (Agent(replica, backend) for replica in replicas)
+    late = asyncio.create_task(slow.escalate(long_run(), Say("The late claim.", after=go_on)))
+    await eventually(lambda: backend.asked("attempt"))
+    await fast.escalate(long_run(), "The early claim.")
+    prefix = fast.prefix
+    go_on.set()
+    await late
+    assert (len(backend.asked("serve")), slow.prefix) == (2, prefix)
+    assert b"The early claim." in prefix
+
+
+async def test_the_kill_switch_is_shared(replicas):
+    await replicas[0].kill_switch(True)
+    assert (await replicas[1].chat()).reason == "kill_switch"
+    await replicas[1].kill_switch(False)
+    assert (await replicas[0].chat()).reason == "unverified"
+
+
+@pytest.mark.parametrize("fault", ["dies", "hangs"])
+async def test_requests_are_answered_without_redis_and_it_recovers(replicas, redis, backend, fault):
+    one, other = (Agent(replica, backend) for replica in replicas)
+    await one.escalate(long_run())
+    if fault == "dies":
+        await redis.kill()
+    else:
+        redis.process.send_signal(signal.SIGSTOP)
+    await other.escalate(long_run(task="While it is away."))
+    assert DIGEST.encode() in other.prefix
+    assert await one.ask(long_run(task="Also while it is away.")) == "tool_call"
+    if fault == "dies":
+        await redis.start()
+    else:
+        redis.process.send_signal(signal.SIGCONT)
+
+    async def shares_a_hold():
+        await one.ask(long_run(task="Afterwards."), "Done.")
+        return await other.ask(long_run(7, task="Afterwards.")) == "held"
+
+    await until(shares_a_hold)
+
+
+async def test_an_engaged_kill_switch_outlasts_a_redis_that_lost_it(replicas, redis):
+    await replicas[0].kill_switch(True)
+    await redis.kill()
+    assert (await replicas[0].chat()).reason == "kill_switch"
+    await redis.start()
+
+    async def both_obey():
+        return {(await replica.chat()).reason for replica in replicas} == {"kill_switch"}
+
+    await until(both_obey)
+
+
+async def test_the_store_swaps_deletes_and_expires(redis):
+    store = RedisStore(redis.url)
+    assert await store.swap("a", None, b"\x00one", 60) == b"\x00one"
+    assert await store.swap("a", None, b"two", 60) == b"\x00one"
+    assert await store.swap("b", None, b"brief", 0.001) == b"brief"
+    await asyncio.sleep(0.01)
+    assert await store.get(["a", "b"], 60) == [b"\x00one", None]
+    assert await store.swap("a", b"\x00one", None, 60) is None
+    assert await store.get(["a"], 60) == [None]
+    await store.close()
