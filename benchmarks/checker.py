@@ -34,7 +34,7 @@ async def measure(tasks: list[dict[str, str]], *, listing: bool) -> None:
         for task in tasks:
             start = time.perf_counter()
             checked = await checker.check(task["prompt"], shape.format(**task))
-            outcomes[checked or "nothing to run"] += 1
+            outcomes[str(checked or "nothing to run")] += 1
             if checked:
                 seconds.append(time.perf_counter() - start)
             if listing and checked and (checked == "passed") != name.startswith("right"):

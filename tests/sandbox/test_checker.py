@@ -83,6 +83,56 @@ async def test_code_is_found_in_any_shape(shape):
     assert await Checker().check(DOCTESTED, shape(WRONG)) == "failed"
 
 
+TWO_FUNCTIONS = '''
+import math
+
+
+def is_square(n):
+    """
+    >>> is_square(4)
+    True
+    """
+    return math.isqrt(n) ** 2 == n
+
+
+def squares(numbers: list[int]) -> list[int]:
+    """ Keep the squares.
+    >>> squares([])
+    []
+    >>> squares([3, 4, 9])
+    [4, 9]
+      """
+'''
+LOOP = """\
+    kept = []
+    for n in numbers:
+        if TEST:
+            kept.append(n)
+    return kept"""
+BODIES = {
+    "indented": LOOP,
+    "trimmed": LOOP.lstrip(),
+    "trimmed before a block": f"if not numbers:\n        return []\n{LOOP}",
+    "with tabs": LOOP.replace("    ", "\t"),
+    "in prose": f"The body is:\n\n{LOOP}\n\nIt keeps their order.",
+    "after a helper": fenced("def same(n):\n    return n")
+    + fenced(LOOP.replace("(n)", "(same(n))")),
+    "inner function": "    def ok(n):\n        return TEST\n    return [*filter(ok, numbers)]",
+    "whole, without the helper": fenced(f"def squares(numbers):\n{LOOP}"),
+    "whole, after a piece of it": fenced("kept = []") + fenced(f"def squares(numbers):\n{LOOP}"),
+}
+
+
+@pytest.mark.parametrize("attempt", BODIES.values(), ids=BODIES)
+async def test_a_begun_function_is_completed_and_may_use_the_tasks_helpers(attempt):
+    assert await Checker().check(TWO_FUNCTIONS, attempt.replace("TEST", "is_square(n)")) == "passed"
+    assert await Checker().check(TWO_FUNCTIONS, attempt.replace("TEST", "n > 4")) == "failed"
+
+
+async def test_repeating_the_task_does_not_pass():
+    assert await Checker().check(TWO_FUNCTIONS, fenced(TWO_FUNCTIONS)) == "failed"
+
+
 @pytest.mark.parametrize(
     "code",
     [

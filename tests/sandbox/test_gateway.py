@@ -34,6 +34,14 @@ async def test_the_checks_decide_whatever_the_judge_thinks(gateway, backend, lab
     assert "readout" not in backend.purposes
 
 
+@pytest.mark.parametrize("label", ["coding", "answer", "chat"])
+async def test_a_bare_body_is_checked_too(gateway, backend, label):
+    task = 'def double(n):\n    """\n    >>> double(2)\n    4\n    """\n'
+    backend.on(typing=label, attempt=["    return n + 1", "    return n * 2"], readout=score(0.99))
+    assert (await gateway.chat(task)).reason == "check_failed"
+    assert (await gateway.chat(task)).reason == "checked"
+
+
 async def test_a_coding_label_still_cancels_what_nothing_could_check(gateway, backend):
     backend.on(typing="coding", attempt=HANG)
     assert (await gateway.chat("Write a function that doubles a number.")).reason == "coding"

@@ -13,7 +13,7 @@ from vouchgate.conversation.turns import Turn
 from vouchgate.errors import SetupError
 from vouchgate.gate.checker import Checker, has_checks
 from vouchgate.gate.custom_checks import CustomCheck, run_all
-from vouchgate.policy.attempt_code import defines_something
+from vouchgate.policy.attempt_code import is_code_with_checks
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.evidence import Checked
@@ -62,7 +62,7 @@ class RouteChecks:
         settings = self._route.checker
         if not settings or settings.command or turn.steps or branch is Branch.UNKNOWN:
             return branch
-        is_code = defines_something(reply.text) and await self._has_checks(turn.task)
+        is_code = await asyncio.to_thread(is_code_with_checks, turn.task, reply.text)
         return Branch.CODING if is_code else branch
 
     async def gather(

@@ -1,11 +1,11 @@
 """Take the code out of an attempt, fenced or not."""
 
+import ast
 import re
 from collections.abc import Iterator, Mapping
-from textwrap import indent
 
 from vouchgate.policy.python_text import outdent, parse, pieces, starts_code, unix_lines
-from vouchgate.policy.task_checks import LONGEST_TEXT
+from vouchgate.policy.task_checks import LONGEST_TEXT, find_checks
 
 # Other tags of a language's fences. The first is also the ending of its files.
 _TAGS = {
@@ -20,6 +20,7 @@ _TAGS = {
     "perl": ("pl",),
     "go": ("go", "golang"),
 }
+_BODY_MARGIN = "    "
 _NOT_CODE = ("text", "txt", "plaintext", "output", "console")
 _OPENING = re.compile(r"(?:[^`]*?[\s:.])??(`{3,}+|~{3,}+)[ \t]*+([\w+#-]*+)[^`]*+")
 _SURELY_CODE = re.compile(
@@ -31,8 +32,12 @@ _DEFINITION = re.compile(
 )
 
 
-def defines_something(attempt: str) -> bool:
-    return _DEFINITION.search(attempt) is not None
+def is_code_with_checks(task: str, attempt: str) -> bool:
+    """The task has checks, and the attempt a definition, or the body of one that the task began."""
+    checks = find_checks(task)
+    return checks is not None and any(
+        map(_DEFINITION.search, [attempt, *python_in(attempt, checks.stubs)])
+    )
 
 
 def file_name(language: str | None) -> str:
@@ -89,29 +94,46 @@ def python_in(attempt: str, stubs: Mapping[str, str]) -> list[str]:
     ]
     if not fenced:
         blocks = list(filter(None, [_unfenced(text)]))
-    if blocks and stubs and _is_only_a_body(blocks[0], name := list(stubs)[-1]):
-        blocks[0] = _completed(stubs[name], blocks[0])
-    return blocks
+    name = next(reversed([*stubs]), None)
+    if name is None or any(_defines(name, block) for block in blocks):
+        return blocks
+    return [_completed(stubs[name], block) if _is_a_body(block) else block for block in blocks]
 
 
 def _unfenced(text: str) -> str:
-    if parse(whole := outdent(text)) and any(map(starts_code, whole.split("\n"))):
-        return whole
+    # A server that trims its reply takes the indentation off a body's first line alone.
+    for whole in (outdent(text), outdent(_BODY_MARGIN + text.lstrip())):
+        if parse(whole) and any(map(starts_code, whole.split("\n"))):
+            return whole
     kept = [piece.text for piece in pieces(text) if piece.node or _SURELY_CODE.match(piece.text)]
     return "\n".join(kept)
 
 
-def _is_only_a_body(block: str, name: str) -> bool:
-    defines = re.search(rf"^(?:(?:async +)?def +{name}\b|{name} *=)", block, re.MULTILINE)
-    return not defines and any(
-        piece.node and not piece.text.startswith(("def ", "async ", "class ", "@"))
-        for piece in pieces(block)
-        if re.search(r"\b(?:return|yield)\b", piece.text)
-    )
+def _defines(name: str, block: str) -> bool:
+    pattern = rf"^(?:(?:async +)?def +{name}\b|{name} *=)"
+    return re.search(pattern, block, re.MULTILINE) is not None
+
+
+def _is_a_body(block: str) -> bool:
+    """Does it return or yield outside any function?"""
+    waiting: list[ast.AST] = list(parse(block) or ())
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+            waiting += ast.iter_child_nodes(node)
+    return False
 
 
 def _completed(stub: str, body: str) -> str:
-    *head, last = stub.split("\n")
-    margin = next((m[0] for line in reversed([*head, last]) if (m := re.match(r"\s+", line))), " ")
-    kept = head if last.lstrip().startswith("raise ") else [*head, last]
-    return "\n".join([*kept, indent(body, margin)])
+    """Joined as trees, since the two need not agree on their indentation."""
+    function = next(iter(parse(stub) or ()), None)
+    if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+        return body
+    kept = [line for line in function.body if not isinstance(line, ast.Raise)]
+    function.body = [*kept, *(parse(body) or ())]
+    try:
+        return ast.unparse(function)
+    except (RecursionError, ValueError):
+        return body

@@ -29,8 +29,14 @@ _CHECK = re.compile(
     r"|(?:npm|pnpm|yarn|bun) (?:run )?(?:t|test|build|lint|check|typecheck)(?:[:-]\S+)?"
     r"|(?:manage\.py|setup\.py|django-admin|django) (?:test|check|build\w*)"
     r"|(?<=/)(?:test|doctest)|(?:run_?tests?|test\w*|\w+[_.]test|repro\w*)\.(?:py|sh|js|rb)"
-    r""")(?:["')]|\s|$)(?!--(?:version|help)\b|clean\b|install\b)"""
+    r""")(?:["')]|\s|$)(?!clean\b|install\b)"""
 )
+_ONLY_ASKS = re.compile(r" --(?:version|help|co|collect-only|list|listTests|dry-run)(?!\S)")
+_FORMATTER = re.compile(
+    r"(?:\S*/)?(?:(?:ruff format|black|isort|(?:cargo|go) fmt)(?!\S)(?!.*--(?:check|diff))"
+    r"|prettier .*--write|gofmt -w|clang-format -i|(?:npm|pnpm|yarn) (?:run )?format$)"
+)
+_QUOTED = re.compile(r"""(?<!\S)#.*|\\.|(sh -l?c )?(?:'[^']*+'|"(?:[^"\\]|\\[\s\S])*+")""")
 _CHECKING_TOOL = re.compile(r"(?:^|_)(?:run_?(?:tests?|build|lint\w*)|tests?|pytest|build|lint)$")
 _RED_SUMMARY = re.compile(
     r"\b[1-9]\d* (?:failed|failing|errors?)\b|(?:^|\\n)(?:FAILED|FAIL\b|Traceback \(most)"
@@ -41,7 +47,7 @@ _RED_SUMMARY = re.compile(
 
 def last_check(steps: Sequence[Step], pending: Sequence[ToolCall] = ()) -> LastCheck | None:
     """None where the turn ran no such command. `pending` are the answer's own calls."""
-    changed = any(map(changes_files, pending))
+    changed = any(map(_edits, pending))
     for step in reversed(steps):
         outcomes: list[bool] = []
         for action in reversed(step.actions):
@@ -50,7 +56,7 @@ def last_check(steps: Sequence[Step], pending: Sequence[ToolCall] = ()) -> LastC
                 changed = changed or (not outcomes and _change_files(later))
                 outcomes.append(_is_red(action, masked=bool(later)))
             elif not outcomes:
-                changed = changed or changes_files(action.call)
+                changed = changed or _edits(action.call)
         if any(outcomes):  # calls of one step run side by side, so each of them is the last
             return LastCheck.FAILED
         if outcomes:
@@ -60,23 +66,38 @@ def last_check(steps: Sequence[Step], pending: Sequence[ToolCall] = ()) -> LastC
 
 def _commands_after_check(call: ToolCall) -> list[str] | None:
     """None if the call runs no check."""
-    commands = list(simple_commands(call))
+    commands = _commands(call)
     for index in reversed(range(len(commands))):
         if _is_check(commands[index]):
             return commands[index + 1 :]
     return [] if _CHECKING_TOOL.search(call.name.lower()) else None
 
 
-def _is_check(command: str) -> bool:
+def _commands(call: ToolCall) -> list[str]:
+    """Text in quotes, as in `grep "jest|pytest"`, starts no command unless a shell is given it."""
+    script = "\n".join(simple_commands(call))
+    joined = _QUOTED.sub(lambda text: text[0] if text[1] else text[0].replace("\n", " "), script)
+    return joined.split("\n")
+
+
+def _from_program(command: str) -> str:
     for prefix in (_LAUNCHER, _INTERPRETER):
         if found := prefix.match(command):
             command = command[found.end() :]
-    return _CHECK.match(command) is not None
+    return command
+
+
+def _is_check(command: str) -> bool:
+    return bool(_CHECK.match(_from_program(command))) and not _ONLY_ASKS.search(command)
+
+
+def _edits(call: ToolCall) -> bool:
+    return changes_files(call) or any(map(_FORMATTER.match, map(_from_program, _commands(call))))
 
 
 def _change_files(commands: list[str]) -> bool:
     script = "\n".join(command for command in commands if not command.startswith("tee "))
-    return changes_files(ToolCall("", "", msgspec.json.encode({"command": script}).decode()))
+    return _edits(ToolCall("", "", msgspec.json.encode({"command": script}).decode()))
 
 
 def _is_red(action: Action, *, masked: bool) -> bool:

@@ -44,7 +44,8 @@ def _for_agents(fit: Fit, off: str) -> str:
 # For agents:
 {off}agentic_handoff = true  # tell the capable model that the local steps are unverified
 {off}compact_handoff = true  # and send it a digest of them, in place of the whole history
-{off}local_turn_budget_seconds = {budget}  # then the capable model takes over the turn"""
+{off}local_turn_budget_seconds = {budget}  # then the capable model takes over the turn
+# veto_failed_checks = true  # reject work that ends on red tests, or on an untested change"""
 
 
 def _tables(name: str, choice: Choice) -> str:
