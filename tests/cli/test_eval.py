@@ -1,6 +1,7 @@
 """`vouchgate eval`, against the scripted backend."""
 
 import asyncio
+import csv
 import json
 import re
 import signal
@@ -111,15 +112,32 @@ async def test_a_gate_that_loses_money_is_told_so(backend):
     assert "the gate costs more than the capable model alone" in (await evaluate()).stdout
 
 
-async def test_calibrate_reads_the_results_and_the_route_loads_its_file(backend):
+@pytest.mark.parametrize("scores", [RESULTS, "sums.csv"])
+async def test_calibrate_reads_the_results_and_the_route_loads_its_file(backend, scores):
     configure(backend, mode="shadow")
     ask(50)
-    await evaluate("--concurrency", 8)
-    await vouchgate("calibrate", RESULTS, "--out", "calibration.json")
+    await evaluate("--concurrency", 8, "--csv", "sums.csv")
+    await vouchgate("calibrate", scores, "--out", "calibration.json")
     configure(backend, calibration="calibration.json")
     config = load_config(Path("vouchgate.toml"))
     assert config.routes["gw"].calibrated == {"answer": 0.9}
     assert not any("not checked" in warning for warning in config.warnings)
+
+
+async def test_the_exported_cells_stay_text_and_are_never_overwritten(backend):
+    ask(1, id="007", answer=-1)
+    backend.on(attempt=' =SUM(1, "2")', serve="Là,\n\x1b[0m")
+    await evaluate("--csv", "sums.csv")
+    before = files()
+    (row,) = csv.DictReader(before[Path("sums.csv")].decode("utf-8-sig").splitlines(keepends=True))
+    assert [*row.values()][:5] == [
+        "'007",
+        "What is 0 + 1?",
+        "'-1",
+        '\' =SUM(1, "2")',
+        "Là,\n\\x1b[0m",
+    ]
+    assert ((await evaluate("--csv", "sums.csv")).exit_code, files()) == (2, before)
 
 
 async def test_a_second_run_asks_only_what_is_new(backend):
@@ -175,6 +193,11 @@ async def test_the_cap_holds_over_all_runs(backend, concurrency):
         run = await evaluate(*options, cap)
         assert (run.exit_code, len(backend.asked("serve")), len(results())) == (1, paid, paid)
         assert "Stopped at the cap" in run.stderr
+
+
+async def test_no_question_finds_a_model_busy_with_another(backend):
+    configure(backend, local={"max_concurrent": 2})
+    assert (await report("--concurrency", 8))["reasons"] == {"verified": 5, "unverified": 5}
 
 
 async def test_a_price_that_is_added_later_still_counts(backend):
@@ -297,3 +320,11 @@ async def test_a_body_alone_completes_the_prompt_and_a_wrong_example_does_not_gr
     backend.on(attempt="    return n * 2", serve=SQUARE)
     await evaluate()
     assert [(row["local_correct"], row["capable_correct"]) for row in results()] == [(True, False)]
+
+
+@pytest.mark.embedded
+async def test_the_embedded_models_need_no_config():
+    ask(2)
+    found = await report("--embedded", "--local", "135M", "--capable", "135M", "--max-tokens", 8)
+    assert (found["questions"], found["local_model"]) == (2, "SmolLM2-135M")
+    assert all(row["local"]["text"] and row["capable"]["text"] for row in results())

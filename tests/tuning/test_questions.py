@@ -30,6 +30,7 @@ def read(tmp_path):
         ("B", "exact", ("B",)),
         (False, "exact", ("false",)),
         ("It is " + "very " * 8 + "far.", "model", ("It is " + "very " * 8 + "far.",)),
+        *((day, "model", (day,)) for day in ("1969-07-20", "20.7.69", "July 20, 1969")),
         (" ", "agreement", ()),
         ([], "agreement", ()),
     ],

@@ -10,6 +10,7 @@ from vouchgate.cli.serve import DEFAULT_CONFIG
 _FILE = "Questions, with or without reference answers or tests: JSONL or CSV."
 _CONFIG = f"The config file.  [default: {DEFAULT_CONFIG}]"
 _OUT = "The results, which a later run resumes.  [default: FILE's name, as .results.jsonl]"
+_CSV = "A new file for a spreadsheet, written once every question is answered and graded."
 _GRADE = "How to compare an answer with its reference, in place of choosing for each."
 _MAX_TOKENS = "The longest answer.  [default: 4096, or 256 with --embedded]"
 _MAX_SPEND = "The most that the results file may cost, in US dollars, over all its runs."
@@ -37,6 +38,7 @@ def evaluate(
     local: Annotated[str | None, typer.Option(metavar="MODEL", help=_LOCAL)] = None,
     capable: Annotated[str | None, typer.Option(metavar="MODEL", help=_CAPABLE)] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help=_OUT)] = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help=_CSV)] = None,
     grade: Annotated[
         Literal["number", "exact", "contains", "model"] | None, typer.Option(help=_GRADE)
     ] = None,
@@ -64,11 +66,14 @@ def evaluate(
         raise typer.BadParameter("the embedded models cost nothing. Drop --max-spend.")
     if not embedded and (local or capable):
         raise typer.BadParameter("--local and --capable name embedded models. Add --embedded.")
+    results = results_path(file, out)
+    if csv and (csv.exists() or csv.suffix.lower() != ".csv"):  # it may hold corrected grades
+        raise typer.BadParameter("--csv needs the name of a new file that ends in .csv.")
     read = read_questions(file, grade, limit)
     if read.unread_columns:
         tell(f"{file}: these columns are not used: {', '.join(read.unread_columns)}.")
     tokens = max_tokens or (256 if embedded else 4096)
-    options = Options(results_path(file, out), tokens, max_spend, concurrency, as_json)
+    options = Options(results, csv, tokens, max_spend, concurrency, as_json)
     if embedded:
         source = models.embedded_route(local or "360M", capable or "1.7B", options)
     else:

@@ -12,7 +12,7 @@ import msgspec
 import typer
 from msgspec import structs
 
-from vouchgate.cli.evaluate import report
+from vouchgate.cli.evaluate import exports, report
 from vouchgate.cli.evaluate.progress import Progress, tell
 from vouchgate.cli.logs import start_logging
 from vouchgate.cli.terminal import printable
@@ -36,6 +36,7 @@ _INTERRUPTED = 130
 @dataclass(frozen=True)
 class Options:
     out: Path
+    csv: Path | None
     max_tokens: int
     max_spend: float | None
     concurrency: int
@@ -71,10 +72,13 @@ def run_eval(
     rows = finished(questions, results)
     if rows:
         _report(rows, asker, options)
-    if len(rows) == len(questions):
-        return 0
-    tell(f"{problem}\n{len(rows)} of {len(questions)} are done. The next run resumes from there.")
-    return 1
+    if len(rows) < len(questions):
+        tell(f"{problem}\n{len(rows)} of {len(questions)} are done. The next run does the rest.")
+        return 1
+    if options.csv:
+        exports.write(options.csv, exports.table(rows, questions))
+        tell(f"Table: {options.csv}")
+    return 0
 
 
 async def _answer_all(
@@ -88,8 +92,11 @@ async def _answer_all(
         earlier = [call for row in results.rows.values() for call in row.calls]
         cap = SpendCap(options.max_spend, cost(earlier, asker.targets) or 0)
         done = len(finished(questions, results))
+        # More would find a model busy, and the gate would be blamed for it.
+        places = [target.max_concurrent for target in asker.targets.values()]
+        at_once = min(filter(None, [options.concurrency, *places]))
         methods = report.counted(Counter(question.method for question in questions))
-        tell(f"{len(questions)} questions, graded by {methods}.")
+        tell(f"{len(questions)} questions, {at_once} at a time, graded by {methods}.")
         if done:
             tell(f"{done} are already in {results.path}.")
         if others := len(results.rows.keys() - {question.key for question in questions}):
@@ -100,7 +107,7 @@ async def _answer_all(
         await try_checks(asker.router.checks)
         with Progress(done, len(questions), cap) as progress:
             runner = Runner(asker, results, cap, checker, progress.advance)
-            return results, await runner.run(questions, options.concurrency)
+            return results, await runner.run(questions, at_once)
 
 
 def _report(rows: Sequence[Result], asker: Asker, options: Options) -> None:
@@ -110,10 +117,7 @@ def _report(rows: Sequence[Result], asker: Asker, options: Options) -> None:
     else:
         typer.echo(printable(f"\n{report.as_text(summary)}\n"))
     picture = options.out.with_suffix(".svg")
-    try:
-        picture.write_text(plot(summary, threshold_curve(rows)), "utf-8")
-    except OSError as error:
-        raise DataError(f"{picture}: cannot be written: {error.strerror}.") from None
+    exports.write(picture, plot(summary, threshold_curve(rows)))
     tell(f"Results, for `vouchgate calibrate`: {options.out}\nPlot: {picture}")
 
 

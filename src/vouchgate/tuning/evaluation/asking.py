@@ -44,7 +44,10 @@ _OUTAGES = {
     )
 }
 _ATTEMPT_FAILED = (Reason.CONTEXT_OVERFLOW, Reason.LOCAL_UNAVAILABLE)
-_WITHOUT_EFFECT = ("id", "aliases", "mode", "breaker_threshold", "price", "labels", "llm_client")
+_WITHOUT_EFFECT = (
+    *("id", "aliases", "mode", "breaker_threshold", "breaker_cooldown_seconds"),
+    *("price", "labels", "llm_client", "max_concurrent", "max_queue_seconds"),
+)
 _PROMPT_TOKENS = 1000  # more than any verifier's own wording
 
 

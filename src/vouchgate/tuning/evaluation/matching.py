@@ -30,6 +30,8 @@ _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
 _ARTICLES = ("a", "an", "the")
 _CHOICE = re.compile(r"[*_]*\(?(\w|yes|no|true|false)[*_]*[.,:;)!](?!\w)", re.IGNORECASE)
 _TOO_COMMON = re.compile(r"[a-z]?|yes|no|true|false")
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|(?:\d\d?[ -]\w{3,9}|\w{3,9} \d\d?,?)[ -]\d{4}")
+_MOST_WORDS = 8
 _TOLERANCE = Fraction(1, 10**9)  # for a reference that went through a float
 
 
@@ -81,8 +83,9 @@ def is_telling(reference: str, question: str) -> bool:
     return not _TOO_COMMON.fullmatch(_words(reference)) and not by_containing(question, [reference])
 
 
-def word_count(text: str) -> int:
-    return len(_words(text).split())
+def has_many_wordings(reference: str) -> bool:
+    """A right answer seldom repeats a sentence or a date as it stands."""
+    return len(_words(reference).split()) > _MOST_WORDS or bool(_DATE.fullmatch(reference))
 
 
 def _plain(text: str) -> str:

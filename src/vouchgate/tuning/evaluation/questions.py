@@ -35,7 +35,6 @@ _TESTS = ("tests", "test", "test_list")
 _ID = ("id", "task_id")
 _SETUP = ("test_imports", "test_setup_code")
 _READ = {*_QUESTION, *_ANSWERS, *_TESTS, *_ID, *_SETUP, "system", "entry_point", ""}
-_MOST_WORDS_TO_MATCH = 8  # a right answer seldom repeats a longer reference word for word
 _NULLS = ("NA", "#N/A", "NaN", "NULL", "\\N")  # how programs write an empty cell
 
 
@@ -107,7 +106,7 @@ def _grading(
         raise row.error(f"the answer {clip(words[0], 60)!r} is not a number. Drop --grade number.")
     if grade or not words:
         return grade or "number", references
-    if min(map(matching.word_count, references)) > _MOST_WORDS_TO_MATCH:
+    if all(map(matching.has_many_wordings, references)):
         return "model", references
     telling = [reference for reference in references if matching.is_telling(reference, text)]
     return ("contains", telling) if telling else ("exact", references)
