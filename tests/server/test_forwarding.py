@@ -134,3 +134,11 @@ async def test_connections_are_reused(gateway, backend, stream):
     for _ in range(3):
         await gateway.chat(model="direct", stream=stream)
     assert len({call.peer for call in backend.calls}) == 1
+
+
+@pytest.mark.parametrize("body", [b"<html>Log in</html>", b"", b"[]", b'{"choices": ['])
+async def test_a_success_that_is_not_a_json_object_is_an_error(gateway, backend, body):
+    backend.on(serve=Say(body=body))
+    result = await gateway.chat(model="direct")
+    assert (result.status, gateway.finished[-1].outcome) == (502, "failed")
+    assert "unreadable" in result.json["error"]["message"]

@@ -12,9 +12,9 @@ import psutil
 from tests.support.gateway import ENVIRON, Client
 
 
-async def spawn(*arguments, **options):
+async def spawn(*arguments, module="vouchgate", **options):
     return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "vouchgate", *map(str, arguments)),
+        *(sys.executable, "-m", module, *map(str, arguments)),
         env=os.environ | ENVIRON,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
@@ -38,9 +38,9 @@ def kill_family(pid):
 
 
 @asynccontextmanager
-async def serving(*arguments):
+async def serving(*arguments, **options):
     """A client for the gateway that this command starts. `client.process` is the child."""
-    process = await spawn(*arguments, "--port", 0)
+    process = await spawn(*arguments, "--port", 0, **options)
     try:
         output = b""
         while not (found := re.search(rb"Listening on (http://[\d.:]+)", output)):

@@ -18,6 +18,7 @@ from vouchgate.gate.incoming import Incoming
 from vouchgate.policy.reasons import Reason
 from vouchgate.state.signatures import Signatures
 from vouchgate.wire.dialects import refuses_signature
+from vouchgate.wire.documents import check_reply
 from vouchgate.wire.inbound import Restorer, StreamTranslator
 from vouchgate.wire.mending import Mender
 from vouchgate.wire.outbound import can_forward
@@ -105,6 +106,7 @@ class Routed:
 
     async def _whole(self, body: bytes) -> bytes:
         if self._is_native:
+            check_reply(body)
             await self._bind_signatures(body)
             return self._mender().whole(body)
         request = self.incoming.request

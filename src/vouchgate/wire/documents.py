@@ -31,6 +31,10 @@ class Envelope(Struct, frozen=True):
     stream: bool
 
 
+class _AnyObject(Struct):
+    pass
+
+
 def read_object(body: bytes) -> Fields:
     try:
         return load(body.removeprefix(codecs.BOM_UTF8), dict[str, Raw])
@@ -96,6 +100,11 @@ def load_reply(data: bytes, shape: type[T]) -> T:
         return load(data, shape)
     except _UNREADABLE as error:
         raise BackendError(Fault.MALFORMED, f"The reply is unreadable: {error}.") from None
+
+
+def check_reply(data: bytes) -> None:
+    """For a reply that is relayed unread: a proxy's web page must not pass as a success."""
+    load_reply(data, _AnyObject)
 
 
 def salvage(value: object, shape: type[T]) -> T | None:
