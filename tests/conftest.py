@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 def scratch_data_dir(tmp_path_factory, monkeypatch):
     """No test, and no child of one, touches the user's own data folder."""
     monkeypatch.setenv("VOUCHGATE_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+    monkeypatch.delenv("VOUCHGATE_CONFIG", raising=False)
 
 
 @pytest.fixture

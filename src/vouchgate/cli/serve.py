@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 DEFAULT_CONFIG = Path("vouchgate.toml")
 DEFAULT_PORT = 4000
 
-ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The config file.")]
+ConfigFile = Annotated[
+    Path,
+    typer.Option("--config", metavar="FILE", envvar="VOUCHGATE_CONFIG", help="The config file."),
+]
 DataDir = Annotated[
     Path | None,
     typer.Option(

@@ -46,7 +46,9 @@ _TLS_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _GATEWAY_FIELDS = ("model", "messages", "input", "stream")
 
 
-def load_config(path: str | os.PathLike[str], *, calibrate: bool = True) -> Config:
+def load_config(
+    path: str | os.PathLike[str], *, calibrate: bool = True, environ: Mapping[str, str] = os.environ
+) -> Config:
     """Read and check a config file. Raises `ConfigError`.
 
     `calibrate=False` leaves the routes' calibration files unread, for work that replaces them.
@@ -58,7 +60,7 @@ def load_config(path: str | os.PathLike[str], *, calibrate: bool = True) -> Conf
         raise ConfigError(f"{path}: {error.strerror}. {fix}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: is not UTF-8. Save it with the UTF-8 encoding.") from None
-    return parse_config(text, str(path), os.environ, calibrate=calibrate)
+    return parse_config(text, str(path), environ, calibrate=calibrate)
 
 
 def parse_config(

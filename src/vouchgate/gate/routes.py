@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from typing import Generic, TypeVar
 
-from vouchgate.config import GatedRoute, PassthroughRoute
+from vouchgate.config import Route
 from vouchgate.conversation.clipping import clip
 from vouchgate.errors import RequestError
+
+R = TypeVar("R", bound=Route)
 
 _LONGEST_NAME = 256
 
 
-class Routes:
-    def __init__(self, routes: Iterable[PassthroughRoute | GatedRoute]) -> None:
+class Routes(Generic[R]):
+    def __init__(self, routes: Iterable[R]) -> None:
         self._by_id = {route.id: route for route in routes}
 
-    def find(self, name: str) -> PassthroughRoute | GatedRoute:
+    def find(self, name: str) -> R:
         """By its id, else by the first alias that matches. Raises `RequestError`."""
         if route := self._by_id.get(name):
             return route

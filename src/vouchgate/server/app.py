@@ -3,6 +3,7 @@
 import logging
 from functools import partial
 
+import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -14,6 +15,7 @@ from vouchgate.server.access import Access, require_admin
 from vouchgate.server.load import Load, read_body
 from vouchgate.server.metrics import CONTENT_TYPE, Metrics
 from vouchgate.server.models import model_card, model_list
+from vouchgate.server.offers import offers
 from vouchgate.server.responder import Responder, error_response
 from vouchgate.wire import CHAT, FORMATS, MESSAGES
 from vouchgate.wire.documents import open_envelope, read_object, required
@@ -26,7 +28,10 @@ _ACCESS = web.AppKey("access", Access)
 _LOAD = web.AppKey("load", Load)
 _METRICS = web.AppKey("metrics", Metrics)
 _CLIENT_CLOSED = 499
-_REFUSAL_HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
+_REFUSAL_HEADERS = {
+    401: {"www-authenticate": 'Bearer realm="vouchgate"'},
+    503: {"retry-after": "1"},
+}
 
 
 def create_app(router: Router, load: Load) -> web.Application:
@@ -42,6 +47,7 @@ def create_app(router: Router, load: Load) -> web.Application:
     app.router.add_get("/v1/responses", _no_websocket)
     app.router.add_get("/v1/models", _models)
     app.router.add_get("/v1/models/{name:.+}", _model)
+    app.router.add_get("/v1/routes", _routes)
     app.router.add_get("/health", _health)
     app.router.add_get("/metrics", _metrics)
     app.router.add_get("/v1/kill-switch", _kill_switch)
@@ -120,6 +126,10 @@ async def _models(http: web.Request) -> web.Response:
 
 async def _model(http: web.Request) -> web.Response:
     return web.json_response(model_card(http.app[_ROUTER].routes.find(http.match_info["name"])))
+
+
+async def _routes(http: web.Request) -> web.Response:
+    return web.json_response({"routes": msgspec.to_builtins(offers(http.app[_ROUTER].config))})
 
 
 async def _health(http: web.Request) -> web.Response:

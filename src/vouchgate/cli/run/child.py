@@ -7,7 +7,7 @@ import signal
 import subprocess
 from collections.abc import Mapping
 
-from vouchgate.cli.run.clients import Agent, Launch
+from vouchgate.cli.run.clients import Agent
 from vouchgate.errors import SetupError
 
 _SIGNALLED = 128  # plus the signal's number, as shells report it
@@ -18,30 +18,29 @@ def find_program(agent: Agent) -> str:
         return program
     raise SetupError(
         f"There is no `{agent.command}` on your PATH. "
-        f"Install {agent.title} with `npm install --global {agent.package}`."
+        f"Install {agent.habits.title} with `npm install --global {agent.package}`."
     )
 
 
-async def exit_status(program: str, launch: Launch) -> int:
-    environ = {**os.environ, **launch.variables, **_past_any_proxy(os.environ)}
-    return await asyncio.to_thread(_wait, _start(program, launch.arguments, environ))
-
-
-def _start(program: str, arguments: list[str], environ: dict[str, str]) -> subprocess.Popen[bytes]:
+async def exit_status(command: list[str], variables: Mapping[str, str]) -> int:
     # The terminal sends Ctrl-C to both. What it means is up to the client, so the gateway stays.
     # A handler, because the child would inherit SIG_IGN.
-    signal.signal(signal.SIGINT, lambda *_: None)
+    before = {signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None)}
     try:
-        child = subprocess.Popen([program, *arguments], env=environ)
-    except OSError as error:
-        raise SetupError(f"Cannot run {program}: {error.strerror}.") from None
-    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
-    return child
-
-
-def _wait(child: subprocess.Popen[bytes]) -> int:
-    status = child.wait()
+        child = _start(command, {**os.environ, **variables, **_past_any_proxy(os.environ)})
+        before[signal.SIGTERM] = signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+        status = await asyncio.to_thread(child.wait)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
     return status if status >= 0 else _SIGNALLED - status
+
+
+def _start(command: list[str], environ: dict[str, str]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(command, env=environ)
+    except OSError as error:
+        raise SetupError(f"Cannot run {command[0]}: {error.strerror}.") from None
 
 
 def _past_any_proxy(environ: Mapping[str, str]) -> dict[str, str]:

@@ -1,69 +1,103 @@
 """Which route a client gets, and who pays when that route escalates."""
 
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
-from vouchgate.config import ANY_MODEL, Client, Config, GatedRoute, PassthroughRoute, Target
+from vouchgate.config import ANY_MODEL
 from vouchgate.errors import RequestError, SetupError
 from vouchgate.gate.routes import Routes
+from vouchgate.server.offers import Offer
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What a client does when it is left alone."""
+
+    title: str
+    models: tuple[str, ...] = ()  # one name for each family that it asks for, the usual one first
+    formats: tuple[str, ...] = ()  # its vendor's, where its own credential is good
 
 
 @dataclass(frozen=True)
 class Choice:
-    """With `keeps_model`, the client asks for its usual model, and an alias leads to the route."""
-
-    config: Config
-    route: GatedRoute | PassthroughRoute
-    keeps_model: bool
+    route: Offer
+    aliased: dict[str, Offer]  # those of the client's own models that an alias serves
+    keeps_model: bool  # the client asks for its usual model, and not for the route
 
     @property
-    def capable(self) -> Target:
-        return _capable(self.config, self.route)
-
-    @property
-    def server(self) -> Client:
-        return self.config.clients[self.capable.llm_client]
-
-    def serves(self, name: str) -> bool:
-        return _route_for(self.config, name) is not None
+    def reachable(self) -> list[Offer]:
+        return list(dict.fromkeys([self.route, *self.aliased.values()]))
 
 
-def choose(config: Config, wanted: str | None, usual_model: str | None) -> Choice:
-    usual = _route_for(config, usual_model) if usual_model else None
-    routes = list(config.routes.values())
-    if wanted is None:
-        route = usual or next((r for r in routes if isinstance(r, GatedRoute)), routes[0])
-    elif named := [route for route in routes if route.id == wanted]:
-        route = named[0]
-    else:
-        known = ", ".join(route.id for route in routes)
-        raise SetupError(f'--route: there is no route "{wanted}". The routes are: {known}.')
-    return Choice(config, route, route is usual and _capable(config, route).id == ANY_MODEL)
+def choose(offers: list[Offer], wanted: str | None, client: Habits) -> Choice:
+    found = {name: offer for name in client.models if (offer := _find(offers, name))}
+    usual = found.get(client.models[0]) if client.models else None
+    route = _best(offers, usual, client) if wanted is None else _named(offers, wanted)
+    if not _can_pay(client, route):
+        raise SetupError(
+            f'The route "{route.id}" passes each caller\'s credential to {route.capable.host} '
+            f"(`forward_auth`), and {client.title} has none for that server. "
+            "Give the server an `api_key_env`, or name another route with --route."
+        )
+    aliased = {
+        name: offer
+        for name, offer in found.items()
+        if (offer is route or wanted is None)
+        and _can_pay(client, offer)
+        and (forwards(route) or not forwards(offer))
+    }
+    return Choice(route, aliased, route is usual and route.capable.model == ANY_MODEL)
 
 
-def who_pays(choice: Choice, client_title: str) -> str:
-    server = choice.server
-    model = "the model that it asks for" if choice.keeps_model else choice.capable.id
-    model = choice.route.id if model == ANY_MODEL else model
-    if server.forward_auth:
-        payment = f"paid by {client_title}'s own login or key"
-    elif server.api_key_env:
-        payment = f"paid by the gateway's key in {server.api_key_env}"
-    elif server.extra_headers:
-        payment = "with no credential but any in `extra_headers`"
-    else:
-        payment = "with no credential"
-    is_gated = isinstance(choice.route, GatedRoute) and choice.route.mode == "active"
-    what = "Escalations" if is_gated else "All requests"
-    return f"{what} go to {model} at {urlsplit(server.base_url).netloc}, {payment}."
+def forwards(offer: Offer) -> bool:
+    return offer.capable.credential == "caller"
 
 
-def _route_for(config: Config, name: str) -> GatedRoute | PassthroughRoute | None:
+def who_pays(choice: Choice, client: Habits) -> list[str]:
+    lines = []
+    for offer in choice.reachable:
+        capable = offer.capable
+        model = capable.model
+        if model == ANY_MODEL:
+            by_own_name = choice.keeps_model or offer is not choice.route
+            model = f"the model that {client.title} asks for" if by_own_name else offer.id
+        payment = {
+            "caller": f"paid by {client.title}'s own login or key",
+            "variable": f"paid by the gateway's key in {capable.variable}",
+            "headers": "with no credential but any in `extra_headers`",
+            "none": "with no credential",
+        }[capable.credential]
+        what = "Escalations" if offer.mode == "active" else "All requests"
+        lines.append(
+            f'{what} on the route "{offer.id}" go to {model} at {capable.host}, {payment}.'
+        )
+    return lines
+
+
+def _best(offers: list[Offer], usual: Offer | None, client: Habits) -> Offer:
+    def drawbacks(offer: Offer) -> tuple[bool, ...]:
+        is_other = offer is not usual
+        # Under `id = "*"`, a route's own name would go upstream.
+        is_nameless = is_other and offer.capable.model == ANY_MODEL
+        return not _can_pay(client, offer), is_other, offer.type != "vgr", is_nameless
+
+    return min(offers, key=drawbacks)
+
+
+def _can_pay(client: Habits, offer: Offer) -> bool:
+    """One vendor's login must not be handed to another."""
+    return not forwards(offer) or offer.capable.format in client.formats
+
+
+def _named(offers: list[Offer], wanted: str) -> Offer:
+    for offer in offers:
+        if offer.id == wanted:
+            return offer
+    known = ", ".join(offer.id for offer in offers)
+    raise SetupError(f'--route: there is no route "{wanted}". The routes are: {known}.')
+
+
+def _find(offers: list[Offer], name: str) -> Offer | None:
     try:
-        return Routes(config.routes.values()).find(name)
+        return Routes(offers).find(name)
     except RequestError:
         return None
-
-
-def _capable(config: Config, route: GatedRoute | PassthroughRoute) -> Target:
-    return config.targets[route.cloud_target if isinstance(route, GatedRoute) else route.target]

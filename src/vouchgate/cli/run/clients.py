@@ -4,12 +4,18 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from vouchgate.cli.run.choice import Choice
+import msgspec
+
+from vouchgate.cli.run.choice import Choice, Habits, forwards
+from vouchgate.conversation.messages import Json
+from vouchgate.errors import SetupError
 from vouchgate.wire.documents import without_none
+from vouchgate.wire.headers import GATEWAY_KEY
 
 _PROVIDER = "vouchgate"
 _KEY_VARIABLE = "VOUCHGATE_CLIENT_KEY"
-_CLAUDE_FAMILIES = ("fable", "opus", "sonnet", "haiku")
+_PLACEHOLDER_KEY = "vouchgate-needs-no-key"
+_CLAUDE_MODELS = {family: f"claude-{family}-5" for family in ("opus", "fable", "sonnet", "haiku")}
 # With one of these on, Claude Code ignores ANTHROPIC_BASE_URL.
 _CLAUDE_CLOUDS = (
     "ANTHROPIC_AWS",
@@ -19,101 +25,120 @@ _CLAUDE_CLOUDS = (
     "MANTLE",
     "VERTEX",
 )
+_OPENCODE_SETTINGS = "OPENCODE_CONFIG_CONTENT"
 _OPENCODE_OUTPUT_TOKENS = 32_000  # its own default, which a `limit` has to repeat
 
 
 @dataclass(frozen=True)
 class Link:
-    """Without a `key`, the client presents its own credential."""
-
     url: str
-    key: str | None
-    choice: Choice
+    gateway_key: str | None = None
+
+    @property
+    def token(self) -> str:
+        """What a client presents in place of its own credential."""
+        return self.gateway_key or _PLACEHOLDER_KEY
 
 
 @dataclass(frozen=True)
 class Launch:
-    arguments: list[str]
+    """Other users can read a process's arguments, so keys go into `variables`."""
+
+    arguments: list[str]  # they go before the user's
     variables: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Agent:
     command: str
-    title: str
     package: str
-    usual_model: str | None  # stands for whichever of its vendor's models it is set to
-    launch: Callable[[Link, list[str], Mapping[str, str]], Launch]
+    habits: Habits
+    launch: Callable[[Link, Choice, Mapping[str, str]], Launch]
 
 
-def _claude(link: Link, arguments: list[str], environ: Mapping[str, str]) -> Launch:
-    choice, route = link.choice, link.choice.route
+def _claude(link: Link, choice: Choice, environ: Mapping[str, str]) -> Launch:
+    route = choice.route
     shown = {"ANTHROPIC_BASE_URL": link.url}
     shown |= {f"CLAUDE_CODE_USE_{cloud}": "" for cloud in _CLAUDE_CLOUDS}
     if not choice.keeps_model:
         shown["ANTHROPIC_MODEL"] = route.id
         if route.context_window:
             shown["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(route.context_window)
-    for family in _CLAUDE_FAMILIES:
-        if not choice.serves(f"claude-{family}-5"):
+    for family, model in _CLAUDE_MODELS.items():
+        if model not in choice.aliased:
             shown[f"ANTHROPIC_DEFAULT_{family.upper()}_MODEL"] = route.id
     secret = {}
-    if link.key:
+    if not forwards(route):
         # A token, because Claude Code asks before it uses a new API key, and saves the answer.
-        shown["ANTHROPIC_API_KEY"], secret["ANTHROPIC_AUTH_TOKEN"] = "", link.key
+        shown["ANTHROPIC_API_KEY"], secret["ANTHROPIC_AUTH_TOKEN"] = "", link.token
+    if link.gateway_key:
+        headers = environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
+        headers.append(f"{GATEWAY_KEY}: {link.gateway_key}")
+        secret["ANTHROPIC_CUSTOM_HEADERS"] = "\n".join(headers)
     # The `env` of the user's settings files outranks the environment, and this outranks both.
-    return Launch(["--settings", json.dumps({"env": shown}), *arguments], shown | secret)
+    return Launch(["--settings", json.dumps({"env": shown})], shown | secret)
 
 
-def _codex(link: Link, arguments: list[str], environ: Mapping[str, str]) -> Launch:
-    provider: dict[str, object] = {
-        "name": _PROVIDER,
-        "base_url": f"{link.url}/v1",
-        "wire_api": "responses",
-    }
-    if link.key:
+def _codex(link: Link, choice: Choice, environ: Mapping[str, str]) -> Launch:
+    route = choice.route
+    provider: Json = {"name": _PROVIDER, "base_url": f"{link.url}/v1", "wire_api": "responses"}
+    if not forwards(route):
         provider["env_key"] = _KEY_VARIABLE
     elif environ.get("OPENAI_API_KEY"):
         provider["env_key"] = "OPENAI_API_KEY"
     else:
         provider["requires_openai_auth"] = True
+    if link.gateway_key:
+        provider[f"env_http_headers.{GATEWAY_KEY}"] = _KEY_VARIABLE
     settings = {f"model_providers.{_PROVIDER}.{name}": value for name, value in provider.items()}
     settings["model_provider"] = _PROVIDER
-    if not link.choice.keeps_model:
-        route = link.choice.route
+    if not choice.keeps_model:
         settings |= without_none({"model": route.id, "model_context_window": route.context_window})
     options = [
         word
         for name, value in settings.items()
         for word in ("-c", f"{name}={json.dumps(value, ensure_ascii=False)}")
     ]
-    return Launch([*options, *arguments], {_KEY_VARIABLE: link.key} if link.key else {})
+    return Launch(options, {_KEY_VARIABLE: link.token})
 
 
-def _opencode(link: Link, arguments: list[str], environ: Mapping[str, str]) -> Launch:
-    route = link.choice.route
-    model: dict[str, object] = {"name": route.id}
+def _opencode(link: Link, choice: Choice, environ: Mapping[str, str]) -> Launch:
+    route = choice.route
+    model: Json = {"name": route.id}
     if window := route.context_window:
         model["limit"] = {"context": window, "output": min(_OPENCODE_OUTPUT_TOKENS, window // 4)}
     if route.vision:
         model["modalities"] = {"input": ["text", "image"], "output": ["text"]}
-    options = {"baseURL": f"{link.url}/v1", "apiKey": link.key and f"{{env:{_KEY_VARIABLE}}}"}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
-        "options": without_none(options),
+        "options": {"baseURL": f"{link.url}/v1", "apiKey": f"{{env:{_KEY_VARIABLE}}}"},
         "models": {route.id: model},
     }
     name = f"{_PROVIDER}/{route.id}"
-    config = {"provider": {_PROVIDER: provider}, "model": name, "small_model": name}
-    variables = {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
-    return Launch(arguments, variables | ({_KEY_VARIABLE: link.key} if link.key else {}))
+    settings = _users_opencode_settings(environ)
+    settings["model"] = settings["small_model"] = name
+    settings["provider"] = settings.get("provider", {}) | {_PROVIDER: provider}
+    return Launch([], {_OPENCODE_SETTINGS: json.dumps(settings), _KEY_VARIABLE: link.token})
 
 
+def _users_opencode_settings(environ: Mapping[str, str]) -> Json:
+    """They may hold permissions, so they are never just replaced."""
+    try:
+        settings = msgspec.json.decode(environ.get(_OPENCODE_SETTINGS) or "{}", type=Json)
+        msgspec.convert(settings.get("provider", {}), Json)
+    except (msgspec.DecodeError, UnicodeError):
+        problem = f"{_OPENCODE_SETTINGS} must be a JSON object of settings, with no comments."
+        raise SetupError(f"{problem} Correct it, or move them to OpenCode's own file.") from None
+    return settings
+
+
+_CLAUDE = Habits("Claude Code", tuple(_CLAUDE_MODELS.values()), ("anthropic_messages",))
+_CODEX = Habits("Codex", ("gpt-6",), ("openai_responses", "openai_chat"))
 CLIENTS = {
     agent.command: agent
     for agent in (
-        Agent("claude", "Claude Code", "@anthropic-ai/claude-code", "claude-opus-5", _claude),
-        Agent("codex", "Codex", "@openai/codex", "gpt-6", _codex),
-        Agent("opencode", "OpenCode", "opencode-ai", None, _opencode),
+        Agent("claude", "@anthropic-ai/claude-code", _CLAUDE, _claude),
+        Agent("codex", "@openai/codex", _CODEX, _codex),
+        Agent("opencode", "opencode-ai", Habits("OpenCode"), _opencode),
     )
 }

@@ -1,46 +1,81 @@
 """From the config file to the client's exit status."""
 
 import os
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 import typer
 
 from vouchgate.cli.run.child import exit_status, find_program
 from vouchgate.cli.run.choice import choose, who_pays
-from vouchgate.cli.run.clients import Agent, Link
-from vouchgate.cli.run.gateways import OwnGateway, RunningGateway, own_gateway, running_gateway
-from vouchgate.cli.run.tally import tally
+from vouchgate.cli.run.clients import Agent
+from vouchgate.cli.run.own import OwnGateway, own_gateway
+from vouchgate.cli.run.running import KEY_VARIABLE, RunningGateway, running_gateway
+from vouchgate.cli.serve import DEFAULT_CONFIG
 from vouchgate.cli.terminal import printable
-from vouchgate.config import load_config
+from vouchgate.config import Config, load_config
+from vouchgate.config.keys import read_key
+from vouchgate.config.tables import BadKeyError
 from vouchgate.errors import SetupError
-
-_PLACEHOLDER_KEY = "vouchgate-needs-no-key"
+from vouchgate.server.offers import offers
 
 
 async def run_client(
     agent: Agent, arguments: list[str], path: Path, route: str | None, port: int, data_dir: Path
 ) -> int:
     program = find_program(agent)
-    running = await running_gateway(port) if port else None
+    async with _gateway(path, port, data_dir) as gateway:
+        choice = choose(gateway.offers, route, agent.habits)
+        launch = agent.launch(gateway.link, choice, os.environ)
+        for line in who_pays(choice, agent.habits):
+            _say(line)
+        _say(f"{agent.habits.title} uses {gateway.whereabouts}.")
+        status = await exit_status([program, *launch.arguments, *arguments], launch.variables)
+        _say(await gateway.closing_words(choice.reachable))
+    return status
+
+
+@asynccontextmanager
+async def _gateway(
+    path: Path, port: int, data_dir: Path
+) -> AsyncIterator[OwnGateway | RunningGateway]:
+    outline = _outline(path)
+    running = await running_gateway(port, _gateway_key(outline)) if port else None
+    if running and (outline is None or offers(outline) == running.offers):
+        yield running
+        return
     config = load_config(path)
-    choice = choose(config, route, agent.usual_model)
-    if running and running.routes != [route.id for route in config.routes.values()]:
-        raise SetupError(
-            f"The gateway at {running.url} has other routes than {path}. "
-            "Name its file with --config, or start another gateway with --port 0."
-        )
-    async with AsyncExitStack() as stack:
-        gateway: OwnGateway | RunningGateway
-        gateway = running or await stack.enter_async_context(own_gateway(config, data_dir))
-        _say(who_pays(choice, agent.title))
-        _say(f'{agent.title} uses the route "{choice.route.id}" of {gateway.whereabouts}.')
+    async with own_gateway(config, data_dir) as gateway:
+        if running:
+            gateway.whereabouts += f". The one at {running.link.url} has other routes than {path}"
         for warning in config.warnings:
             _say(f"{path}: {warning}")
-        link = Link(gateway.url, None if choice.server.forward_auth else _PLACEHOLDER_KEY, choice)
-        status = await exit_status(program, agent.launch(link, arguments, os.environ))
-        _say(tally(await gateway.reasons()))
-    return status
+        yield gateway
+
+
+class _AnyKeys(dict[str, str]):
+    def get(self, name: str, default: Any = None) -> str:
+        return "unread"
+
+
+def _outline(path: Path) -> Config | None:
+    """The config without its keys, which only a running gateway's own shell may have."""
+    if path == DEFAULT_CONFIG and not os.path.lexists(path):
+        return None
+    return load_config(path, calibrate=False, environ=_AnyKeys())
+
+
+def _gateway_key(outline: Config | None) -> str | None:
+    for variable in (KEY_VARIABLE, outline and outline.server.api_keys_env):
+        if variable and os.environ.get(variable, "").strip():
+            try:
+                keys = read_key(variable, "The gateway's key", os.environ)
+            except BadKeyError as error:
+                raise SetupError(str(error)) from None
+            return next(iter(keys.replace(",", " ").split()), None)
+    return None
 
 
 def _say(text: str) -> None:

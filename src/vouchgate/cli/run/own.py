@@ -1,0 +1,60 @@
+"""A gateway inside this process, for one run."""
+
+import logging
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from vouchgate.cli.logs import log, log_decision, start_logging
+from vouchgate.cli.run.clients import Link
+from vouchgate.cli.run.tally import tally
+from vouchgate.config import Config
+from vouchgate.errors import SetupError
+from vouchgate.gate.checks import try_checks
+from vouchgate.gate.decision import Decision, Finding
+from vouchgate.gate.router import Router
+from vouchgate.policy.reasons import Reason
+from vouchgate.server.listen import listening
+from vouchgate.server.offers import Offer, offers
+
+
+@dataclass
+class OwnGateway:
+    link: Link
+    offers: list[Offer]
+    whereabouts: str
+    reasons: Counter[Reason]
+
+    async def closing_words(self, routes: list[Offer]) -> str:
+        return tally(self.reasons)
+
+
+@asynccontextmanager
+async def own_gateway(config: Config, data_dir: Path) -> AsyncIterator[OwnGateway]:
+    """On a port of its own, so that no other run comes to depend on it."""
+    reasons: Counter[Reason] = Counter()
+
+    def observe(decision: Decision, finding: Finding) -> None:
+        log_decision(decision, finding)
+        reasons[decision.reason] += not decision.hypothetical
+
+    router, log_file = Router(config, observe, data_dir), data_dir / "run.log"
+    async with listening(router, "127.0.0.1", 0) as url:
+        await try_checks(router.checks)  # its warnings are still for the screen
+        _log_to(log_file)
+        log.info("Listening on %s/v1 for one run.", url)
+        link = Link(url, next(iter(config.caller_keys), None))
+        whereabouts = f"a gateway of its own, which logs to {log_file}"
+        yield OwnGateway(link, offers(config), whereabouts, reasons)
+
+
+def _log_to(file: Path) -> None:
+    try:
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        start_logging(file=file)
+    except OSError as error:
+        raise SetupError(f"Cannot write {file}: {error.strerror}. Try --data-dir.") from None
+    logging.captureWarnings(True)
+    logging.raiseExceptions = False  # a full disk must not print over the client's screen

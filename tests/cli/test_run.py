@@ -1,0 +1,247 @@
+"""`vouchgate run` with a stand-in for the client. The real ones are in tests/clients."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from collections import Counter
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support.gateway import ENVIRON, GUARDED, KEY, config_text
+from tests.support.script import score
+from vouchgate.cli.run.child import _past_any_proxy
+from vouchgate.cli.run.choice import choose, who_pays
+from vouchgate.cli.run.clients import CLIENTS, Link
+from vouchgate.cli.run.running import running_gateway
+from vouchgate.cli.run.tally import tally
+from vouchgate.config import parse_config
+from vouchgate.errors import SetupError
+from vouchgate.policy.reasons import Reason
+from vouchgate.server.offers import offers
+
+STAND_IN = f"""#!{sys.executable} -IS
+import http.client, json, os, signal, sys
+
+def ask(question):
+    connection = http.client.HTTPConnection(os.environ["ANTHROPIC_BASE_URL"][len("http://"):])
+    messages = [dict(role="user", content=question)]
+    body = dict(model=os.environ["ANTHROPIC_MODEL"], max_tokens=9, messages=messages)
+    headers = dict(authorization="Bearer " + os.environ["ANTHROPIC_AUTH_TOKEN"])
+    connection.request("POST", "/v1/messages", json.dumps(body), headers)
+    print(json.load(connection.getresponse())["content"][0]["text"], flush=True)
+
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+for word in sys.argv[3:]:
+    signal.sigwait([signal.SIGINT]) if word == "--wait" else ask(word)
+sys.exit(7)
+"""
+FORWARDED = {"format": "anthropic_messages", "forward_auth": True, "api_key_env": None}
+OWN_MODELS = {"aliases": ["claude-*"], "cloud": {"id": "*"}}
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Start `vouchgate run claude` in a folder that has no config yet."""
+    (tmp_path / "claude").write_text(STAND_IN)
+    (tmp_path / "claude").chmod(0o755)
+
+    async def run(*arguments, port=0, **variables):
+        return await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "vouchgate", "run", "claude", f"--port={port}", *arguments),
+            cwd=tmp_path,
+            env={"PATH": str(tmp_path), "VOUCHGATE_DATA_DIR": str(tmp_path / "data")} | variables,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    return run
+
+
+async def ended(process):
+    stdout, stderr = await asyncio.wait_for(process.communicate(), 60)
+    return process.returncode, stdout.decode(), stderr.decode().splitlines()
+
+
+def port_of(server):
+    return urlsplit(server.url).port
+
+
+async def test_a_gateway_of_its_own(run, backend, gateway, tmp_path):
+    """The one that is running has another capable model, so it would have another payer."""
+    file = tmp_path / "gate.toml"
+    file.write_text(config_text(backend.url, cloud={"id": "bigger"}, tables=GUARDED))
+    backend.on(readout=[score(0.9), score(0.1)])
+    variables = ENVIRON | {"VOUCHGATE_CONFIG": str(file)}
+    process = await run("--", "One?", "Two?", "--help", port=port_of(gateway), **variables)
+    status, stdout, (payer, whereabouts, served) = await ended(process)
+    assert (status, stdout) == (7, "local answer\n" + "capable answer\n" * 2)
+    host = urlsplit(backend.url).netloc
+    assert payer.endswith(f"go to bigger at {host}, paid by the gateway's key in CLOUD_KEY.")
+    assert f"{gateway.url} has other routes" in whereabouts
+    assert "1 request by the local model (commonest reason: verified, 1)" in served
+    assert "2 requests by the capable model (commonest reason: unverified, 2)" in served
+    assert (tmp_path / "data/run.log").read_text().count(" gw -> ") == 3
+    assert not gateway.decisions
+
+
+@pytest.mark.parametrize("has_file", [False, True])
+async def test_a_running_gateway_needs_only_its_own_key(run, backend, start, tmp_path, has_file):
+    gateway = await start(tmp_path / "its data", tables=GUARDED)
+    await gateway.chat(headers={"x-vouchgate-key": "first-key"})
+    variables = {"VOUCHGATE_KEY": "first-key"}
+    if has_file:
+        (tmp_path / "vouchgate.toml").write_text(config_text(backend.url, tables=GUARDED))
+        variables = {"TEAM_KEYS": ENVIRON["TEAM_KEYS"]}
+    status, stdout, said = await ended(await run("--", "Hi", port=port_of(gateway), **variables))
+    assert (status, stdout, len(gateway.decisions)) == (7, "capable answer\n", 2)
+    assert "CLOUD_KEY" in said[0]
+
+
+async def test_the_client_decides_what_a_signal_means(run, backend, tmp_path):
+    (tmp_path / "vouchgate.toml").write_text(config_text(backend.url))
+    process = await run("--", "One?", "--wait", "Two?", "--wait", **ENVIRON)
+    assert await process.stdout.readline() == b"capable answer\n"
+    os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+    assert await process.stdout.readline() == b"capable answer\n"
+    process.terminate()
+    status, _, said = await ended(process)
+    assert status == 128 + signal.SIGTERM
+    assert "2 requests" in said[-1]
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [({"PATH": "/nowhere"}, "npm install --global @anthropic-ai"), ({}, "`vouchgate init`")],
+)
+async def test_what_is_missing_is_named(run, variables, cause):
+    status, _, (said,) = await ended(await run(**variables))
+    assert status == 2
+    assert cause in said
+
+
+@pytest.mark.parametrize(("key", "cause"), [(None, "needs a key"), ("wrong", "refuses the key")])
+async def test_a_guarded_gateway_says_what_it_wants(start, key, cause):
+    with pytest.raises(SetupError, match=f"{cause}.*VOUCHGATE_KEY"):
+        await running_gateway(port_of(await start(tables=GUARDED)), key)
+
+
+@pytest.mark.parametrize("page", [None, {"routes": []}, {"routes": ["/login"]}])
+async def test_another_program_on_the_port_gets_no_key(backend, page):
+    if page:
+        backend.pages["/v1/routes"] = page
+    assert await running_gateway(port_of(backend), "first-key") is None
+    assert "first-key" not in str([call.headers for call in backend.calls])
+
+
+async def test_the_routes_page_holds_no_secret(start):
+    gateway = await start(far={"extra_headers": {"x-token": "header-secret"}})
+    page = await gateway.send("GET", "/v1/routes")
+    assert [route["capable"]["variable"] for route in page.json["routes"]] == ["CLOUD_KEY"] * 2
+    assert KEY.encode() not in page.raw
+    assert b"header-secret" not in page.raw
+
+
+def chosen(client, wanted=None, **options):
+    config = parse_config(config_text("http://far.test", **options), "test.toml", ENVIRON)
+    return choose(offers(config), wanted, CLIENTS[client].habits)
+
+
+def launch(client, key=None, environ=(), **options):
+    link = Link("http://127.0.0.1:1", key)
+    return CLIENTS[client].launch(link, chosen(client, **options), dict(environ))
+
+
+@pytest.mark.parametrize(
+    ("options", "start", "end"),
+    [
+        ({"mode": "shadow"}, "All requests", "paid by the gateway's key in CLOUD_KEY."),
+        ({"wanted": "direct"}, 'All requests on the route "direct"', "key in CLOUD_KEY."),
+        ({"far": FORWARDED}, "Escalations", "paid by Claude Code's own login or key."),
+        ({"far": {"api_key_env": None}}, "Escalations", "big at far.test, with no credential."),
+        (OWN_MODELS, 'Escalations on the route "gw" go to the model that Claude Code asks', "."),
+    ],
+)
+def test_who_pays(options, start, end):
+    (line,) = who_pays(chosen("claude", **options), CLIENTS["claude"].habits)
+    assert line.startswith(start)
+    assert line.endswith(end)
+
+
+def test_a_second_route_that_the_client_reaches_is_announced():
+    cheap = {"id": "cheap", "type": "passthrough", "target": "local", "aliases": ["*haiku*"]}
+    options = {"tables": {"routes.cheap": cheap}}
+    lines = who_pays(chosen("claude", **options), CLIENTS["claude"].habits)
+    assert lines[1].startswith('All requests on the route "cheap" go to small')
+    variables = launch("claude", **options).variables
+    assert "ANTHROPIC_DEFAULT_HAIKU_MODEL" not in variables
+    assert variables["ANTHROPIC_DEFAULT_SONNET_MODEL"] == "gw"
+    named = launch("claude", wanted="gw", **options).variables
+    assert named["ANTHROPIC_DEFAULT_HAIKU_MODEL"] == "gw"
+
+
+def test_only_the_vendors_own_client_keeps_its_model():
+    assert "ANTHROPIC_MODEL" not in launch("claude", **OWN_MODELS).variables
+    assert launch("claude", aliases=["claude-*"]).variables["ANTHROPIC_MODEL"] == "gw"
+    assert 'model="gw"' in launch("codex", **OWN_MODELS).arguments
+
+
+@pytest.mark.parametrize(
+    ("client", "format"),
+    [("codex", "anthropic_messages"), ("claude", "openai_responses"), ("opencode", "openai_chat")],
+)
+def test_a_login_is_not_forwarded_to_another_vendor(client, format):
+    with pytest.raises(SetupError, match="has none for that server"):
+        chosen(client, far=FORWARDED | {"format": format})
+
+
+def test_an_unknown_route_lists_the_routes():
+    with pytest.raises(SetupError, match="The routes are: gw, direct"):
+        chosen("codex", "gateway")
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_key_is_never_an_argument(client):
+    launched = launch(client, "first-key")
+    assert "first-key" in launched.variables.values()
+    assert "first-key" not in str(launched.arguments)
+
+
+def test_the_users_own_variables_are_kept():
+    own = {"ANTHROPIC_CUSTOM_HEADERS": "x-team: a\n"}
+    headers = launch("claude", "k", own).variables["ANTHROPIC_CUSTOM_HEADERS"]
+    assert headers == "x-team: a\nx-vouchgate-key: k"
+    own = {"OPENCODE_CONFIG_CONTENT": '{"permission": "ask", "provider": {"mine": {}}}'}
+    settings = json.loads(launch("opencode", environ=own).variables["OPENCODE_CONFIG_CONTENT"])
+    assert (settings["permission"], [*settings["provider"]]) == ("ask", ["mine", "vouchgate"])
+
+
+@pytest.mark.parametrize("text", ["{} // mine", "[]", '{"provider": 1}', "\udcff"])
+def test_settings_that_cannot_be_kept_stop_the_run(text):
+    with pytest.raises(SetupError, match="OPENCODE_CONFIG_CONTENT must be a JSON object"):
+        launch("opencode", environ={"OPENCODE_CONFIG_CONTENT": text})
+
+
+@pytest.mark.parametrize(
+    ("environ", "hosts"),
+    [
+        ({}, None),
+        ({"HTTP_PROXY": "p"}, "127.0.0.1"),
+        ({"http_proxy": "p", "NO_PROXY": ".corp"}, ".corp,127.0.0.1"),
+        ({"http_proxy": "p", "no_proxy": "*"}, None),
+    ],
+)
+def test_the_client_goes_past_a_proxy(environ, hosts):
+    assert _past_any_proxy(environ).get("no_proxy") == hosts
+
+
+def test_the_commonest_reason_is_one_that_explains():
+    assert tally(Counter({Reason.HELD: 9, Reason.STUCK: 2, Reason.CODING: 1})) == (
+        "Served 0 requests by the local model, "
+        "and 12 requests by the capable model (commonest reason: stuck, 2, then 9 held)."
+    )
+    assert tally(Counter()) == "No request reached the gateway."
