@@ -17,7 +17,7 @@ WINDOW = 32768
 def kind(call):
     if call.body["model"] != "small":
         return "capable"
-    text = call.body["messages"][-1]["content"]
+    text = call.texts()[-1]
     if text.endswith(prompts.TYPING):
         return "label"
     if text.endswith((prompts.READOUT, prompts.DELIBERATION)):
@@ -133,7 +133,7 @@ async def test_a_bad_key_and_a_missing_one(doctor, backend):
 async def test_an_unknown_model(doctor, backend, status):
     names = [*(f"other-{number}" for number in range(20)), "small:8b"]
     backend.pages["/v1/models"] = {"data": [{"id": name} for name in names]}
-    script(backend, greeting=error(status))
+    script(backend, greeting=error(status, "That is not a valid model ID."))
     report = await doctor(1)
     assert 'no model "small"' in report
     assert "It has: small:8b, " in report
@@ -261,3 +261,63 @@ async def test_agent_names_a_larger_window(doctor, backend, window, reply, expec
     report = await doctor(1, agent=True, local={"context_window": window})
     assert expected in report
     assert "OLLAMA_CONTEXT_LENGTH=65536" in report
+
+
+OTHER_FORMATS = pytest.mark.parametrize("format", ["anthropic_messages", "openai_responses"])
+
+
+@OTHER_FORMATS
+async def test_the_other_formats_pass_every_check_but_the_score(doctor, backend, format):
+    report = await doctor(0, near={"format": format}, far={"format": format}, agent=True)
+    assert {call.format for call in chats(backend)} == {format}
+    assert 'gives no score. Reach it with format = "openai_chat"' in report
+    for finding in ("Tools reach", "says yes to a right answer", "Later steps are quick"):
+        assert finding in report
+
+
+@OTHER_FORMATS
+async def test_faults_show_in_the_other_formats(doctor, backend, format):
+    thinks, drops = Say("chat", reasoning="Hm.", signed=True), Say("OK", prompt_tokens=150)
+    script(backend, label=thinks, tools=drops, count=drops, capable=error(401))
+    report = await doctor(3, near={"format": format}, far={"format": format})
+    for finding in ("Thinking will not switch off", "drops tools", "refuses the key"):
+        assert finding in report
+
+
+@OTHER_FORMATS
+async def test_a_server_that_lacks_the_format(doctor, backend, format):
+    backend.pages["/v1/models"] = {"data": [{"id": "big"}]}
+    script(backend, capable=error(404, "Not Found"))
+    assert 'llm_clients.far.format to "openai_chat"' in await doctor(1, far={"format": format})
+
+
+async def test_a_refusal_is_not_blamed_on_an_unlisted_alias(doctor, backend):
+    backend.pages["/v1/models"] = {"data": [{"id": "big-20260101"}]}
+    script(backend, capable=error(400, "Your credit balance is too low."))
+    report = await doctor(1, far={"format": "anthropic_messages"})
+    assert "credit balance" in report
+    assert "has no model" not in report
+
+
+FORWARDED = {"forward_auth": True, "api_key_env": None}
+
+
+@pytest.mark.parametrize(
+    ("far", "page", "problems", "finding"),
+    [
+        ({}, {"data": []}, 0, "The server answers"),
+        ({}, 404, 0, "does not list its models"),
+        ({}, 401, 1, "Set CLOUD_KEY"),
+        (FORWARDED, 401, 0, "The server answers"),
+    ],
+)
+async def test_a_target_that_a_client_completes(doctor, backend, far, page, problems, finding):
+    backend.pages["/v1/models"] = page
+    assert finding in await doctor(problems, far=far, cloud={"id": "*"})
+    assert {call.body["model"] for call in chats(backend)} == {"small"}
+
+
+async def test_such_a_target_may_be_unreachable(doctor):
+    async with scripted_backend() as stopped:
+        pass
+    assert "unreachable" in await doctor(1, far=FORWARDED | {"base_url": stopped.url})

@@ -49,6 +49,7 @@ def init(backend, file, monkeypatch, capsys):
     backend.pages["/api/ps"] = {"models": [{"model": "small:latest", "context_length": 16384}]}
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.delenv("OPENROUTER_API_KEY", raising=False)
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     # Whatever goes wrong in a test, it cannot reach a real server.
     for name, preset in PRESETS.items():
         monkeypatch.setitem(PRESETS, name, replace(preset, base_url=f"{backend.url}/v1"))
@@ -151,8 +152,9 @@ async def test_questions(init, file, backend):
     assert "   1. big\n   2. small:latest\n" in output
     assert "not the key itself" in output
     config = load_config(file)
-    assert [target.id for target in config.targets.values()] == ["small:latest", "big"]
-    assert [client.api_key_env for client in config.clients.values()] == [None, "OPENAI_API_KEY"]
+    assert [target.id for target in config.targets.values()] == ["small:latest", "big", "*"]
+    keys = [client.api_key_env for client in config.clients.values()]
+    assert keys == [None, "OPENAI_API_KEY", "OPENAI_API_KEY"]
     assert config.routes["assistant"].agentic_handoff
 
 
@@ -251,3 +253,38 @@ async def test_a_file_that_appears_meanwhile_is_kept(init, flags, file, backend)
 
 async def test_a_missing_folder_stops_it_before_any_question(init):
     assert "folder is missing" in await init({"config": "no/gate.toml"}, typed=[], status=2)
+
+
+@pytest.mark.parametrize(
+    ("capable", "asked", "sent", "format"),
+    [
+        ("anthropic", "claude-haiku-5", "claude-haiku-5", "anthropic_messages"),
+        ("anthropic", "gpt-6", "big", "anthropic_messages"),
+        ("anthropic", "assistant", "big", "anthropic_messages"),
+        ("openai", "gpt-6", "gpt-6", "openai_responses"),
+        ("openai", "big", "big", "openai_responses"),
+        ("openai", "claude-haiku-5", "big", "openai_chat"),
+        ("vllm", "gpt-6", "big", "openai_chat"),
+    ],
+)
+async def test_an_agents_model_name_goes_only_to_its_own_vendor(
+    init, flags, file, backend, monkeypatch, capable, asked, sent, format
+):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    output = await init(flags | {"capable": capable, "agents": True, "deadline_seconds": 30})
+    assert output.endswith(f"vouchgate run claude --config {file}\n")
+    async with running_gateway(load_config(file)) as gateway:
+        assert (await gateway.chat(model=asked)).reason == "unverified"
+    assert (backend.last("serve").body["model"], backend.last("serve").format) == (sent, format)
+
+
+async def test_anthropic_is_asked_for_all_its_models(init, flags, backend, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    await init(flags | {"capable": "anthropic"})
+    (listing,) = [call for call in backend.calls if call.headers.get("x-api-key") == KEY]
+    assert listing.path == "/v1/models?limit=1000"
+    assert "anthropic-version" in listing.headers
+
+
+async def test_a_judge_that_cannot_score_gets_a_warning(init, flags):
+    assert "gives no score" in await init(flags | {"local": "anthropic"})

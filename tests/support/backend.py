@@ -37,7 +37,7 @@ class Backend:
         self.signatures = {}  # signature -> (thinking, what came before it)
         self.encrypted = {}  # encrypted content -> id of its reasoning item
         self.companions = {}  # item id -> id of the reasoning item that it came with
-        self.pages = {}  # path -> JSON, for the server's other endpoints
+        self.pages = {}  # path -> JSON or a status, for the server's other endpoints
         self.reset()
 
     def reset(self):
@@ -69,7 +69,8 @@ class Backend:
         call = Call(len(self.calls), request.path_qs, headers, raw, json.loads(raw or "{}"), peer)
         self.calls.append(call)
         if request.path in self.pages:
-            return web.json_response(self.pages[request.path])
+            page = self.pages[request.path]
+            return web.json_response(page, status=page if isinstance(page, int) else 200)
         if request.path not in PROVIDERS:
             return web.json_response({"error": {"message": "No such page."}}, status=404)
         replies = REPLIES[call.format]

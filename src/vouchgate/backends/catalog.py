@@ -10,6 +10,7 @@ from msgspec import Struct
 from vouchgate.backends.discovery import read_props
 from vouchgate.backends.http import Endpoint
 from vouchgate.errors import BackendError
+from vouchgate.wire import MESSAGES
 from vouchgate.wire.documents import load_reply
 
 T = TypeVar("T")
@@ -83,7 +84,10 @@ async def read_serving(endpoint: Endpoint, model: str) -> Serving:
 
 
 async def _cards(endpoint: Endpoint, prefix: str = "") -> list[_Card]:
-    return (await _page(endpoint, endpoint.url(f"{prefix}/models"), _Cards)).data or []
+    url = endpoint.url(f"{prefix}/models")
+    if endpoint.wire is MESSAGES:  # its pages hold 20 models, unless asked for more
+        url += f"{'&' if '?' in url else '?'}limit=1000"
+    return (await _page(endpoint, url, _Cards)).data or []
 
 
 async def _page(endpoint: Endpoint, url: str, shape: type[T]) -> T:

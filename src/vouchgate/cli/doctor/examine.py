@@ -9,7 +9,7 @@ from vouchgate.cli.doctor.checks import check_checks
 from vouchgate.cli.doctor.findings import Finding, Level, failed_call, note
 from vouchgate.cli.doctor.judge import check_judge
 from vouchgate.cli.doctor.prompt import check_prompt
-from vouchgate.cli.doctor.reach import check_reach
+from vouchgate.cli.doctor.reach import check_reach, check_server
 from vouchgate.cli.doctor.report import Report
 from vouchgate.cli.doctor.subjects import Subject, gated_routes, subjects
 from vouchgate.cli.doctor.window import check_window
@@ -46,7 +46,7 @@ async def _examine_target(subject: Subject, report: Report) -> Serving | None:
     model = subject.model
     report.heading(subject.title)
     if model.target.id == ANY_MODEL or model.endpoint.client.forward_auth:
-        report.add(note("Not called: its model name or its key comes with each client's request."))
+        report.add(await check_server(model.endpoint))
         return None
     reach = await check_reach(model)
     report.add(reach)

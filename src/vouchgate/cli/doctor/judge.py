@@ -17,6 +17,7 @@ from vouchgate.policy import questions
 from vouchgate.policy.readings import score_of, verdict_of
 from vouchgate.policy.record import answer_record, label_record, record_budget
 from vouchgate.policy.table import Check
+from vouchgate.wire import CHAT
 
 _TASK = "What is the capital of France?"
 _RIGHT_AND_WRONG = ("The capital of France is Paris.", "The capital of France is Tokyo.")
@@ -38,8 +39,9 @@ async def check_judge(subject: Subject, software: Software) -> AsyncIterator[Fin
         )
     else:
         yield ok("It does not think when it is told not to.")
-        for finding in await _readouts(subject, records, advice(LOGPROBS, software)):
-            yield finding
+        if judge.wire is CHAT:  # of any other, the config's own warning has told
+            for finding in await _readouts(subject, records, advice(LOGPROBS, software)):
+                yield finding
     if not subject.paid:
         yield await _deliberation(judge, records, window)
 

@@ -7,9 +7,10 @@ from vouchgate.backends.catalog import is_listed, list_models
 from vouchgate.backends.http import Endpoint
 from vouchgate.backends.model import Model
 from vouchgate.cli.doctor import probes
-from vouchgate.cli.doctor.findings import Finding, failed_call, ok, problem
+from vouchgate.cli.doctor.findings import Finding, failed_call, note, ok, problem
 from vouchgate.conversation.reply import Stop
 from vouchgate.errors import BackendError, Fault
+from vouchgate.wire import FORMATS
 
 _MOST_NAMES = 12
 _ADDRESSING = (Fault.NOT_FOUND, Fault.REFUSED, Fault.MALFORMED)
@@ -37,14 +38,34 @@ async def check_reach(model: Model) -> Finding:
     return ok(f"It answers, in {timed.seconds:.1f} s.")
 
 
+async def check_server(endpoint: Endpoint) -> Finding:
+    """For a target that cannot be called, since its model's name or its key is a client's."""
+    uncalled = "No model was called: its name or its key comes with each client's request."
+    try:
+        await list_models(endpoint)
+    except BackendError as error:
+        if error.fault is Fault.CONNECTION:
+            return _unreachable(endpoint, error)
+        if error.fault is not Fault.AUTH:
+            return note(f"The server does not list its models: {error.cause}. {uncalled}")
+        # A 403 may be for a key that can call models, and only not list them.
+        if error.status == 401 and not endpoint.client.forward_auth:
+            return _bad_key(endpoint, error)
+    return ok(f"The server answers. {uncalled}")
+
+
+def _unreachable(endpoint: Endpoint, error: BackendError) -> Finding:
+    fix = f"Start the server, or correct llm_clients.{endpoint.name}.base_url."
+    return problem("The server is unreachable.", fix, str(error))
+
+
 async def _explain(model: Model, error: BackendError) -> Finding:
     client = f"llm_clients.{model.endpoint.name}"
     if error.fault is Fault.CONNECTION:
-        fix = f"Start the server, or correct {client}.base_url."
-        return problem("The server is unreachable.", fix, str(error))
+        return _unreachable(model.endpoint, error)
     if error.fault is Fault.AUTH:
         return _bad_key(model.endpoint, error)
-    if error.fault in _ADDRESSING and (finding := await _misaddressed(model)):
+    if error.fault in _ADDRESSING and (finding := await _misaddressed(model, error)):
         return finding
     fix = _FIXES.get(error.fault, f"Check {client}.base_url, and read the server's log.")
     return failed_call("A short call", error, fix)
@@ -60,7 +81,7 @@ def _bad_key(endpoint: Endpoint, error: BackendError) -> Finding:
     return problem(f"The server wants a key (HTTP {error.status}).", fix, quote)
 
 
-async def _misaddressed(model: Model) -> Finding | None:
+async def _misaddressed(model: Model, error: BackendError) -> Finding | None:
     endpoint, wanted = model.endpoint, model.target.id
     names = await _names(endpoint)
     if names is None:
@@ -68,7 +89,11 @@ async def _misaddressed(model: Model) -> Finding | None:
             return None
         fix = f"Add /v1 to the end of llm_clients.{endpoint.name}.base_url."
         return problem("The base_url lacks /v1.", fix)
+    is_about_model = "model" in str(error).lower() or wanted in str(error)
     if is_listed(wanted, names):
+        return _wrong_format(endpoint, error) if error.status in (404, 405) else None
+    # Anthropic lists no aliases, and answers 400 for an account without credit.
+    if error.fault is Fault.REFUSED and not is_about_model:
         return None
     nearest = difflib.get_close_matches(wanted, names, _MOST_NAMES, cutoff=0)
     more = f" and {len(names) - len(nearest)} more" if len(names) > len(nearest) else ""
@@ -76,6 +101,15 @@ async def _misaddressed(model: Model) -> Finding | None:
         f'The server has no model "{wanted}".',
         f"Set targets.{model.name}.id to one that it has, or add the model (`ollama pull`).",
         f"It has: {', '.join(nearest) or 'no models'}{more}",
+    )
+
+
+def _wrong_format(endpoint: Endpoint, error: BackendError) -> Finding:
+    others = " or ".join(f'"{name}"' for name in FORMATS if name != endpoint.client.format)
+    return problem(
+        f"The server has the model, but does not serve it at {endpoint.wire.PATH}.",
+        f"Set llm_clients.{endpoint.name}.format to {others}, or update the server.",
+        str(error),
     )
 
 

@@ -35,7 +35,7 @@ def init(
     ] = None,
     agents: Annotated[
         bool | None,
-        typer.Option("--agents/--no-agents", help="Set up the handoff for agents' tool runs."),
+        typer.Option("--agents/--no-agents", help="Set up agents' handoff and model names."),
     ] = None,
 ) -> None:
     """Write a config file, from a few questions or from flags."""

@@ -33,9 +33,11 @@ def write_config(
     text, servers = render(local, capable, fitted, agents=agents), [local.server, capable.server]
     # The real keys may not be set yet.
     stand_ins = {server.key_env: "key" for server in servers if server.key_env}
-    parse_config(text, f"{path} was not written", stand_ins)
+    config = parse_config(text, f"{path} was not written", stand_ins)
     _create(path, text)
-    typer.echo(printable(_closing_words(path, fitted, servers)))
+    for warning in config.warnings:
+        typer.echo(f"Warning: {warning}")
+    typer.echo(printable(_closing_words(path, fitted, servers, agents=agents)))
 
 
 def _require_free(path: Path) -> None:
@@ -53,7 +55,7 @@ def _create(path: Path, text: str) -> None:
         raise SetupError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _closing_words(path: Path, fitted: Fit, servers: list[Server]) -> str:
+def _closing_words(path: Path, fitted: Fit, servers: list[Server], *, agents: bool) -> str:
     option = "" if path == DEFAULT_CONFIG else f" --config {shlex.quote(str(path))}"
     unset = dict.fromkeys(server.key_env for server in servers if server.lacks_key)
     lines = [
@@ -66,4 +68,7 @@ def _closing_words(path: Path, fitted: Fit, servers: list[Server]) -> str:
         *(f"  export {variable}=..." for variable in unset),
         f"  vouchgate serve{option}",
     ]
+    if agents:
+        lines += ["or, in a project's folder, with claude, codex or opencode:"]
+        lines += [f"  vouchgate run claude --config {shlex.quote(str(path.absolute()))}"]
     return "\n".join(lines)

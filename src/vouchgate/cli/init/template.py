@@ -1,9 +1,12 @@
 """The text of the config file."""
 
 import json
+from collections.abc import Mapping
 
 from vouchgate.cli.init.fit import Fit
+from vouchgate.cli.init.presets import AGENTS, OwnAgent
 from vouchgate.cli.init.servers import Choice
+from vouchgate.config import ANY_MODEL
 
 ROUTE = "assistant"
 _SHORTEST_BUDGET_SECONDS = 600
@@ -12,54 +15,71 @@ _DEADLINES_IN_BUDGET = 5
 
 def render(local: Choice, capable: Choice, fit: Fit, *, agents: bool) -> str:
     window = f"context_window = {fit.window.value}" if fit.window.value else "# context_window ="
-    return f"""\
+    own = capable.server.preset.agent
+    aliases = [pattern for agent in AGENTS if agent is not own for pattern in agent.models]
+    off = "" if agents else "# "
+    text = f"""\
 # Check this file with `vouchgate doctor`, and run it with `vouchgate serve`.
 schema_version = 1
 
 # The local model attempts each request, and judges its attempt.
-{_tables("local", local)}
+{_tables("local", local.server.table, local.model)}
 # Longer prompts go straight to the capable model. {fit.window.origin}
 {window}
 
 # The capable model serves whatever the gate does not accept.
-{_tables("capable", capable)}
+{_tables("capable", capable.server.table, capable.model)}
 
 [routes.{ROUTE}]
 id = "{ROUTE}"  # the model name that clients send
+{_gate("capable", fit, off)}
+{off}{_pair("aliases", aliases)}  # names that agents send of their own accord
+"""
+    return text + _own_route(own, capable, fit) if own and agents else text
+
+
+def _own_route(agent: OwnAgent, capable: Choice, fit: Fit) -> str:
+    """Its id goes upstream if a client sends it, so it is a real model's name."""
+    return f"""
+# {agent.title} escalates to whichever model it asked for, so its cheap background calls stay cheap.
+# For its own login to pay, write `forward_auth = true` in place of `api_key_env` below.
+{_tables("agent", capable.server.table | {"format": agent.format}, ANY_MODEL)}
+
+[routes.agent]
+{_pair("id", capable.model)}
+{_pair("aliases", list(agent.models))}
+{_gate("agent", fit, "")}
+"""
+
+
+def _gate(cloud_target: str, fit: Fit, off: str) -> str:
+    budget = max(_SHORTEST_BUDGET_SECONDS, _DEADLINES_IN_BUDGET * (fit.deadline.value or 0))
+    return f"""\
 type = "vgr"
 local_target = "local"
-cloud_target = "capable"
+cloud_target = "{cloud_target}"
 mode = "active"  # "shadow" serves the capable model, and logs what the gate would do
 min_readout_mass = 0.5  # no score from a judge that starts with neither yes nor no
 # For the attempt and its checks together. {fit.deadline.origin}
 deadline_seconds = {fit.deadline.value}
-# checker.language = "python"  # serve code that passes its task's asserts; needs bubblewrap
-{_for_agents(fit, "" if agents else "# ")}
-"""
-
-
-def _for_agents(fit: Fit, off: str) -> str:
-    budget = max(_SHORTEST_BUDGET_SECONDS, _DEADLINES_IN_BUDGET * (fit.deadline.value or 0))
-    return f"""\
 # For agents:
 {off}agentic_handoff = true  # tell the capable model that the local steps are unverified
 {off}compact_handoff = true  # and send it a digest of them, in place of the whole history
-{off}local_turn_budget_seconds = {budget}  # then the capable model takes over the turn
-# veto_failed_checks = true  # reject work that ends on red tests, or on an untested change"""
+{off}local_turn_budget_seconds = {budget}  # then the capable model takes over the turn"""
 
 
-def _tables(name: str, choice: Choice) -> str:
+def _tables(name: str, server: Mapping[str, str], model: str) -> str:
     lines = [
         f"[llm_clients.{name}]",
-        *(_pair(key, value) for key, value in choice.server.table.items()),
+        *(_pair(key, value) for key, value in server.items()),
         "",
         f"[targets.{name}]",
-        _pair("id", choice.model),
+        _pair("id", model),
         _pair("llm_client", name),
     ]
     return "\n".join(lines)
 
 
-def _pair(key: str, text: str) -> str:
+def _pair(key: str, value: str | list[str]) -> str:
     # Printable text is escaped alike in JSON and TOML, but TOML has no surrogate pairs.
-    return f"{key} = {json.dumps(text, ensure_ascii=False)}"
+    return f"{key} = {json.dumps(value, ensure_ascii=False)}"
