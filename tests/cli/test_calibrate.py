@@ -81,6 +81,13 @@ def test_a_group_s_name_is_one_name_however_its_accents_are_stored():
     assert thresholds(table, "--by", "topic") == {"café": 0.8}
 
 
+def test_groups_whose_names_look_alike_are_pointed_out():
+    table = [row for name in ("Law", "law.", "C", "C++") for row in rows(1, 0.9, topic=name)]
+    result = calibrate(table, "--by", "topic", "--json")
+    assert len(json.loads(result.stdout)["groups"]) == 4
+    assert re.fullmatch(r"'Law' and 'law\.' are separate groups.*\n", result.stderr)
+
+
 def test_a_spreadsheet_gives_what_the_clean_file_gives():
     clean = groups(rows(60, 0.9) + rows(40, 0.4, right=False) + rows(1, None))
     lines = ["Scores, May", "", "Score;Local Correct;CAPABLE_CORRECT", ";yes;1", ";;"]
@@ -104,6 +111,7 @@ def test_the_table_keeps_every_digit_and_says_what_is_missing():
         ("--max-harm", "nan"),
         ("--confidence", "1"),
         CONFIG,
+        ("--max-spend", "0"),
         (*OUT, "--by", "x"),
     ],
 )

@@ -15,8 +15,10 @@ from vouchgate.policy.branch import Branch
 from vouchgate.policy.table import SCORED_BRANCHES, Share
 
 FORMAT_VERSION = 1
+Measure = Literal["harm", "disagreement"]  # what `max_harm` bounds
 _REDO = (
-    "Remove the key, run `vouchgate eval` and `vouchgate calibrate --out` again, and put it back."
+    "Remove the key, make new labels with `vouchgate eval` or in shadow mode, "
+    "run `vouchgate calibrate --out` again, and put the key back."
 )
 
 
@@ -69,6 +71,7 @@ class _Versioned(Struct, frozen=True, kw_only=True):
 
 
 class Calibration(_Versioned, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    measure: Measure = "harm"
     max_harm: Share
     confidence: Share
     provenance: Provenance

@@ -113,6 +113,8 @@ def _evidence(decision: Decision, finding: Finding, route: GatedRoute) -> dict[s
         "calibrated": decision.branch in route.policy.calibrated,
         "stuck_score": decision.stuck_score,
         "handoff": decision.handoff,
+        "task_typing": route.task_typing,
+        "min_readout_mass": route.min_readout_mass,
         "cloud_judge": route.cloud_judge_target is not None,
         "deadline_seconds": route.deadline_seconds if route.bounded_efficient else None,
         "turn_budget_seconds": route.turn_budget,

@@ -40,7 +40,7 @@ def fit(labels: Sequence[Label], max_harm: float, confidence: float) -> Fit:
     rows, risk = len(labels), 1 - confidence
     scores = [score for score, _ in labels if score is not None]
     harms = sorted((s for s, harmful in labels if harmful and s is not None), reverse=True)
-    allowed = _most_harmful(rows, max_harm, risk)
+    allowed = most_harmful(rows, max_harm, risk)
     # The first harmful score that is one too many takes all its ties with it.
     cut = math.inf if allowed < 0 else harms[allowed] if allowed < len(harms) else -math.inf
     served = [score for score in scores if score > cut]
@@ -63,7 +63,7 @@ def fit(labels: Sequence[Label], max_harm: float, confidence: float) -> Fit:
     )
 
 
-def _most_harmful(rows: int, max_harm: float, risk: float) -> int:
+def most_harmful(rows: int, max_harm: float, risk: float) -> int:
     """-1 where the rows are too few to pass even with none."""
     return bisect_left(range(rows), True, key=lambda k: not _passes(k, rows, max_harm, risk)) - 1
 

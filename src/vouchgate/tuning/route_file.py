@@ -1,21 +1,24 @@
 """Fit each branch of a route, and write the file that its `calibration` key names."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
-from vouchgate.config.calibration import FORMAT_VERSION, BranchFit, Calibration, Provenance
+from vouchgate.config.calibration import FORMAT_VERSION, BranchFit, Calibration, Measure, Provenance
 from vouchgate.errors import DataError
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.reasons import Reason
 from vouchgate.policy.table import SCORED_BRANCHES
-from vouchgate.tuning.fit import Fit, Label, fit
+from vouchgate.tuning.fit import Fit, Label
 from vouchgate.tuning.rows import Row
 from vouchgate.tuning.scores import label_of
+
+# Where a check spared an attempt the readout. A calibrated route will ask, and any score may come.
+UNASKED_SCORE = 1.0
 
 _NAMES = ("local_model", "judge_model", "capable_model", "prompt_version")
 _READERS = dict.fromkeys(_NAMES, Row.text) | {
@@ -24,14 +27,10 @@ _READERS = dict.fromkeys(_NAMES, Row.text) | {
 }
 
 
-def fit_route(
-    rows: Iterable[Row], max_harm: float, confidence: float, running: Provenance | None
-) -> tuple[Calibration, dict[str, Fit]]:
-    """`running` is the route as it is configured, which supplies what the rows do not record.
-
-    Each branch is held to `max_harm` of its own requests, so their mix may change. The branches
-    share the risk, so all their bounds hold at once.
-    """
+def branch_labels(
+    rows: Iterable[Row], running: Provenance | None
+) -> tuple[dict[str, list[Label]], Provenance]:
+    """`running` is the route as it is configured, which supplies what the rows do not record."""
     labels: dict[str, list[Label]] = {}
     recorded: dict[str, Any] = {}
     file = ""
@@ -43,20 +42,40 @@ def fit_route(
     if not labels:
         names = ", ".join(SCORED_BRANCHES)
         raise DataError(f"{file}: no row has a `branch` that a score decides: {names}.")
-    each = round(1 - (1 - confidence) / len(labels), 15)
-    fits = {name: fit(labels[name], max_harm, each) for name in sorted(labels)}
+    return dict(sorted(labels.items())), _provenance(recorded, running, file)
+
+
+def shared_confidence(confidence: float, branches: int) -> float:
+    """Each branch is held to the bound on its own requests, and all their bounds hold at once."""
+    return round(1 - (1 - confidence) / branches, 15)
+
+
+def fitted_with(branch: Branch, *, has_steps: bool) -> Branch | None:
+    """The branch whose threshold the gateway would hold such a request to, if any."""
+    if branch is Branch.AGENTIC and not has_steps:
+        return Branch.DEFAULT
+    return branch if branch in SCORED_BRANCHES else None
+
+
+def calibration_of(
+    fits: Mapping[str, Fit],
+    provenance: Provenance,
+    max_harm: float,
+    confidence: float,
+    measure: Measure,
+) -> Calibration:
     branches: dict[Any, BranchFit] = {
         name: msgspec.convert(found, BranchFit, from_attributes=True)
         for name, found in fits.items()
     }
-    calibration = Calibration(
+    return Calibration(
         format_version=FORMAT_VERSION,
+        measure=measure,
         max_harm=max_harm,
         confidence=confidence,
-        provenance=_provenance(recorded, running, file),
+        provenance=provenance,
         branches=branches,
     )
-    return calibration, fits
 
 
 def write(calibration: Calibration, path: Path) -> None:
@@ -75,13 +94,11 @@ def write(calibration: Calibration, path: Path) -> None:
 def _label(row: Row) -> Label:
     label = label_of(row)
     if label.score is None and row.text("reason") == Reason.CHECKED:
-        # A check spared it the readout. A calibrated route will ask, and any score may come.
-        return Label(1.0, row.flag("capable_correct") and not row.flag("local_correct"))
+        return Label(UNASKED_SCORE, row.flag("capable_correct") and not row.flag("local_correct"))
     return label
 
 
 def _judged_as(row: Row) -> Branch | None:
-    """The branch whose threshold the gateway would hold this row to, if any."""
     name = row.text("branch")
     if name is None:
         if row.share("score") is None:
@@ -91,9 +108,7 @@ def _judged_as(row: Row) -> Branch | None:
         branch = Branch(name.lower())
     except ValueError:
         raise row.error(f"`branch` is {name!r}. It must be one of: {', '.join(Branch)}.") from None
-    if branch is Branch.AGENTIC and not (row.text("has_steps") and row.flag("has_steps")):
-        return Branch.DEFAULT
-    return branch if branch in SCORED_BRANCHES else None
+    return fitted_with(branch, has_steps=bool(row.text("has_steps") and row.flag("has_steps")))
 
 
 def _record(row: Row, recorded: dict[str, Any]) -> None:

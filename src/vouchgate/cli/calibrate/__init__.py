@@ -5,9 +5,17 @@ from typing import Annotated
 
 import typer
 
+from vouchgate.cli.evaluate import dollars
+from vouchgate.cli.serve import DataDir
+
 _FILE = "Rows with score, local_correct and capable_correct: JSONL or CSV."
 _MAX_HARM = "The share of all requests that may be served wrong where the capable model is right."
-_CONFIG = "With --out: the config whose route made the scores."
+_CONFIG = "With --out or --from-ledger: the config whose route made the scores."
+_FROM_LEDGER = "In place of FILE: have the capable model grade the route's shadow traffic."
+_MAX_SPEND = "With --from-ledger: the most that this run may cost, in US dollars."
+_YES = "With --from-ledger: grade without a cap, and without asking."
+_LIMIT = "With --from-ledger: only the latest N conversations.  [default: 2000]"
+_CONCURRENCY = "With --from-ledger: grades to ask for at once.  [default: 4]"
 _LEAST_SHARE = 1e-6
 
 
@@ -18,7 +26,7 @@ def _share(value: float) -> float:
 
 
 def calibrate(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help=_FILE)],
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=_FILE)] = None,
     max_harm: Annotated[float, typer.Option(callback=_share, help=_MAX_HARM)] = 0.05,
     confidence: Annotated[
         float, typer.Option(callback=_share, help="The chance that the bound holds.")
@@ -35,28 +43,42 @@ def calibrate(
         Path | None, typer.Option("--config", metavar="FILE", help=_CONFIG)
     ] = None,
     route: Annotated[
-        str | None, typer.Option(metavar="NAME", help="With --out: that route, of several.")
+        str | None, typer.Option(metavar="NAME", help="That route, where there are several.")
     ] = None,
+    from_ledger: Annotated[bool, typer.Option("--from-ledger", help=_FROM_LEDGER)] = False,
+    max_spend: Annotated[
+        float | None, typer.Option(callback=dollars, metavar="USD", help=_MAX_SPEND)
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help=_YES)] = False,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help=_LIMIT)] = None,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, max=256, metavar="N", help=_CONCURRENCY)
+    ] = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Find the lowest threshold that keeps harm under a bound."""
-    from vouchgate.cli.calibrate import report, route_file
-    from vouchgate.tuning.fit import fit
+    from vouchgate.cli.calibrate.report import deliver
+    from vouchgate.cli.calibrate.score_file import file_labels
+    from vouchgate.cli.calibrate.wanted import Wanted
     from vouchgate.tuning.rows import column_name
-    from vouchgate.tuning.scores import read_groups
 
-    calibration = None
-    if out is None:
-        if config_file or route:
-            raise typer.BadParameter("--config and --route describe a route's file. Add --out.")
-        groups = read_groups(file, by)
-        fits = {name: fit(labels, max_harm, confidence) for name, labels in groups.items()}
+    if from_ledger == (file is not None):
+        raise typer.BadParameter("give either a score FILE or --from-ledger.")
+    if (out or from_ledger) and by is not None and column_name(by) != "branch":
+        raise typer.BadParameter("with --out or --from-ledger, --by can only be branch.")
+    wanted = Wanted(max_harm, confidence, by, as_json, out, config_file, route)
+    if file is None:
+        from vouchgate.cli.calibrate.ledger import Options, ledger_labels
+        from vouchgate.database import default_data_dir
+
+        folder = data_dir or default_data_dir()
+        options = Options(folder, limit or 2000, max_spend, yes, concurrency or 4)
+        deliver(*ledger_labels(wanted, options), wanted, "disagreement")
+    elif max_spend is not None or yes or limit or concurrency:
+        raise typer.BadParameter(
+            "--max-spend, --yes, --limit and --concurrency need --from-ledger."
+        )
+    elif (config_file or route) and not out:
+        raise typer.BadParameter("--config and --route describe a route's file. Add --out.")
     else:
-        if by is not None and column_name(by) != "branch":
-            raise typer.BadParameter("a route's file is fitted by branch. Drop --by, or --out.")
-        calibration, fits = route_file.make(file, out, max_harm, confidence, config_file, route)
-    if as_json:
-        typer.echo(report.as_json(fits, max_harm, confidence, calibration))
-        return
-    typer.echo(report.as_text(fits, max_harm, confidence, together=out is not None))
-    if out and calibration:
-        typer.echo(report.next_steps(calibration, out))
+        deliver(*file_labels(file, wanted), wanted, "harm")

@@ -1,45 +1,80 @@
-"""What `calibrate` prints."""
+"""What `calibrate` prints and writes."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
+import typer
 
+from vouchgate.cli.calibrate.wanted import Wanted
 from vouchgate.cli.terminal import printable
-from vouchgate.config.calibration import Calibration
-from vouchgate.tuning.fit import Fit
+from vouchgate.config.calibration import Calibration, Measure, Provenance
+from vouchgate.tuning.fit import Fit, Label
+from vouchgate.tuning.route_file import calibration_of, write
 
-_HEADINGS = ("group", "rows", "threshold", "local share", "harm", "harm among served")
+_MEANINGS = {
+    "harm": (
+        "Harm: served locally and wrong, where the capable model is right, as a share of all rows."
+    ),
+    "disagreement": (
+        "The bound is on disagreement with the capable model, by its own grades (model-labelled),\n"
+        "and not on error: served locally and at odds with its answer, as a share of all rows."
+    ),
+}
 
 
-def as_json(
-    fits: Mapping[str, Fit], max_harm: float, confidence: float, calibration: Calibration | None
+def deliver(
+    groups: Mapping[str, Sequence[Label]],
+    provenance: Provenance | None,
+    wanted: Wanted,
+    measure: Measure,
+) -> None:
+    fits, calibration = wanted.fits(groups), None
+    if wanted.out and provenance:
+        calibration = calibration_of(fits, provenance, wanted.max_harm, wanted.confidence, measure)
+        write(calibration, wanted.out)
+    if wanted.as_json:
+        typer.echo(_as_json(fits, wanted, measure, calibration))
+        return
+    typer.echo(_as_text(fits, wanted, measure))
+    if wanted.out and calibration:
+        typer.echo(_next_steps(calibration, wanted.out))
+
+
+def _as_json(
+    fits: Mapping[str, Fit], wanted: Wanted, measure: Measure, calibration: Calibration | None
 ) -> str:
-    result = {"max_harm": max_harm, "confidence": confidence, "groups": msgspec.to_builtins(fits)}
+    result = {
+        "measure": measure,
+        "max_harm": wanted.max_harm,
+        "confidence": wanted.confidence,
+        "groups": msgspec.to_builtins(fits),
+    }
     if calibration:
         result["uncovered"] = calibration.uncovered
     return json.dumps(result, indent=2)
 
 
-def as_text(fits: Mapping[str, Fit], max_harm: float, confidence: float, *, together: bool) -> str:
-    scope = "for all branches at once" if together else "for each group alone"
-    table = [_HEADINGS, *(_cells(name, fit) for name, fit in fits.items())]
+def _as_text(fits: Mapping[str, Fit], wanted: Wanted, measure: Measure) -> str:
+    scope = "for all branches at once" if wanted.out else "for each group alone"
+    headings = ("group", "rows", "threshold", "local share", measure, f"{measure} among served")
+    table = [headings, *(_cells(name, fit) for name, fit in fits.items())]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [
-        f"Bound: harm of at most {max_harm * 100:g}%, with {confidence * 100:g}% confidence"
-        + (f" {scope}." if len(fits) > 1 else "."),
+        f"Bound: {measure} of at most {wanted.max_harm * 100:g}%, "
+        f"with {wanted.confidence * 100:g}% confidence" + (f" {scope}." if len(fits) > 1 else "."),
         "",
         *("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table),
         "",
-        "Harm: served locally and wrong, where the capable model is right, as a share of all rows.",
+        _MEANINGS[measure],
         "Its share of the answers served locally can be far higher, and is not bounded.",
         *(_why_none(name, fit) for name, fit in fits.items() if fit.threshold is None),
     ]
     return "\n".join(lines)
 
 
-def next_steps(calibration: Calibration, out: Path) -> str:
+def _next_steps(calibration: Calibration, out: Path) -> str:
     key = json.dumps(str(out.absolute()), ensure_ascii=False)
     lines = ["", f"Wrote {out}. To apply it, add this to the route:", f"calibration = {key}"]
     if uncovered := ", ".join(calibration.uncovered):

@@ -18,7 +18,7 @@ _LOCAL = "With --embedded: the local model, named as for `demo`.  [default: 360M
 _CAPABLE = "With --embedded: the capable model.  [default: 1.7B]"
 
 
-def _dollars(value: float | None) -> float | None:
+def dollars(value: float | None) -> float | None:
     if value is not None and not 0 <= value < float("inf"):
         raise typer.BadParameter("it must be a number of US dollars, 0 or more.")
     return value
@@ -47,7 +47,7 @@ def evaluate(
     ] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, metavar="N", help=_MAX_TOKENS)] = None,
     max_spend: Annotated[
-        float | None, typer.Option(callback=_dollars, metavar="USD", help=_MAX_SPEND)
+        float | None, typer.Option(callback=dollars, metavar="USD", help=_MAX_SPEND)
     ] = None,
     concurrency: Annotated[
         int, typer.Option(min=1, max=256, metavar="N", help="Questions to ask at once.")

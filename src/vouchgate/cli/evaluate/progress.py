@@ -33,9 +33,12 @@ class Progress:
         self._task = self._bar.add_task("", total=total, completed=done)
 
     def advance(self, row: Result) -> None:
+        self.step(f"{clip(' '.join(row.id.split()), 40)}: {row.tier} ({row.reason})")
+
+    def step(self, outcome: str) -> None:
         self._done += 1
         spent = f", ${self._cap.spent:.4f} spent" if self._cap.spent else ""
-        line = f"{clip(' '.join(row.id.split()), 40)}: {row.tier} ({row.reason}){spent}"
+        line = outcome + spent
         if self._bar.disable:
             tell(f"{self._done}/{self._total} {line}")
         else:

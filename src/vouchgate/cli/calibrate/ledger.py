@@ -1,0 +1,141 @@
+"""`--from-ledger`: from shadow traffic to labels, once their cost has been shown."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import typer
+
+from vouchgate.backends.fleet import Fleet
+from vouchgate.cli.calibrate.wanted import Wanted
+from vouchgate.cli.evaluate.progress import Progress, tell
+from vouchgate.config import Config, GatedRoute, Target
+from vouchgate.config.calibration import Provenance
+from vouchgate.errors import ConfigError, DataError, SetupError
+from vouchgate.ledger.reader import Filter, reading
+from vouchgate.ledger.rows import FILE_NAME
+from vouchgate.server.listen import run
+from vouchgate.tuning.fit import Label
+from vouchgate.tuning.shadow.grades import GRADES_FILE, Grades, kept_grades
+from vouchgate.tuning.shadow.grading import Grading, likely_cost_of, most_cost_of
+from vouchgate.tuning.shadow.labels import Labelling
+from vouchgate.tuning.shadow.sample import LeftOut, ShadowTurn, sample
+from vouchgate.tuning.spend import SpendCap, require_prices
+
+_INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Options:
+    data_dir: Path
+    limit: int
+    max_spend: float | None
+    agreed: bool
+    concurrency: int
+
+
+def ledger_labels(wanted: Wanted, options: Options) -> tuple[dict[str, list[Label]], Provenance]:
+    wanted.protect(options.data_dir / FILE_NAME, options.data_dir / GRADES_FILE)
+    config, route = wanted.find_route()
+    _check_grader(config, route.cloud_target, options)
+    running = Provenance.of(route, config.targets)
+    turns: dict[str, list[ShadowTurn]] = {}
+    for turn in sorted(_read(route, running, options), key=lambda turn: turn.branch):
+        turns.setdefault(turn.branch.value if wanted.by or wanted.out else "all", []).append(turn)
+    confidence = wanted.confidence_for_each(len(turns))
+    with kept_grades(options.data_dir, config.ledger.retention_days) as grades:
+        known = grades.known()
+        groups = {
+            name: Labelling(some, known, wanted.max_harm, confidence)
+            for name, some in turns.items()
+        }
+        if waiting := _waiting(list(groups.values())):
+            _show_cost(waiting, config.targets[route.cloud_target], options)
+            try:
+                run(_grade(config, route, list(groups.values()), grades, options))
+            except KeyboardInterrupt:
+                tell("Interrupted. The grades so far are kept: run the same command to resume.")
+                raise typer.Exit(_INTERRUPTED) from None
+    if unclear := sum(v is None for group in groups.values() for v in group.verdicts.values()):
+        tell(f"Grades with no clear verdict, which count as disagreements: {unclear}.")
+    return {name: group.labels() for name, group in groups.items()}, running
+
+
+def _check_grader(config: Config, name: str, options: Options) -> None:
+    client = config.targets[name].llm_client
+    if config.clients[client].forward_auth:
+        raise ConfigError(
+            f"llm_clients.{client} uses each caller's own credential, and the ledger keeps none. "
+            "To grade, give --config a copy of the file with `api_key_env` in place of "
+            "`forward_auth`."
+        )
+    if options.max_spend is not None:
+        require_prices(config.targets, [name])
+
+
+def _read(route: GatedRoute, running: Provenance, options: Options) -> list[ShadowTurn]:
+    path = options.data_dir / FILE_NAME
+    if not path.exists():
+        raise DataError(f"There is no ledger at {path}. Give the gateway's own --data-dir.")
+    with reading(path, Filter(route=route.id, mode="shadow")) as reader:
+        turns, left_out = sample(reader.rows(newest_first=True), running, options.limit)
+    if not turns and not left_out:
+        raise DataError(
+            f"{path}: has no shadow traffic for the route {route.id}. Serve it for a while with "
+            '`mode = "shadow"`, and `record_text = true` under [ledger].'
+        )
+    if not turns:
+        raise DataError(f"{path}: no shadow request can be used.{_listed(left_out)}")
+    total = len(turns) + left_out.total()
+    tell(f"Using {len(turns)} of {total} shadow requests, one per conversation.{_listed(left_out)}")
+    return turns
+
+
+def _listed(left_out: Counter[LeftOut]) -> str:
+    return "".join(f"\n  {count} {why}." for why, count in left_out.most_common())
+
+
+def _waiting(groups: Sequence[Labelling]) -> list[ShadowTurn]:
+    return [turn for group in groups for turn in group.waiting()]
+
+
+def _show_cost(waiting: Sequence[ShadowTurn], target: Target, options: Options) -> None:
+    cost = "The cost is unknown, as the target has no `price`."
+    if target.price:
+        likely = sum(likely_cost_of(turn, target.price) for turn in waiting)
+        most = sum(most_cost_of(turn, target.price) for turn in waiting)
+        cost = f"Estimated cost for all: ${likely:.4f}. At the very most: ${most:.4f}."
+    models = ", ".join(sorted({turn.model for turn in waiting}))
+    tell(f"Up to {len(waiting)} to grade, which sends their text to {models}. {cost}")
+    if options.max_spend is not None:
+        tell(f"This run will spend no more than ${options.max_spend:g}.")
+    elif not options.agreed and not _agrees():
+        raise SetupError("Nothing was graded. To go ahead, give --max-spend USD or --yes.")
+
+
+def _agrees() -> bool:
+    try:
+        return typer.confirm("Go ahead?", err=True)
+    except typer.Abort:  # no input
+        tell("")
+        return False
+
+
+async def _grade(
+    config: Config, route: GatedRoute, groups: Sequence[Labelling], grades: Grades, options: Options
+) -> None:
+    cap, fleet = SpendCap(options.max_spend), Fleet(config)
+    model = fleet.models[route.cloud_target]
+    try:
+        with Progress(0, len(_waiting(groups)), cap) as progress:
+            grading = Grading(model, grades, cap, progress.step)
+            await grading.run(groups, options.concurrency)
+    finally:
+        await fleet.close()
+    tell(f"Graded {grading.done}" + (f", for ${cap.spent:.4f}." if model.target.price else "."))
+    if missing := len(_waiting(groups)):
+        tell(
+            f"{grading.stopped}\nAttempts left ungraded: {missing}. They count as disagreements, "
+            "so the bound holds, but a threshold may be higher than it need be."
+        )

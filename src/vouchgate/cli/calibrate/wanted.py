@@ -1,0 +1,48 @@
+"""What was asked of `calibrate`, whichever source the labels have."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vouchgate.cli.serve import DEFAULT_CONFIG
+from vouchgate.config import Config, GatedRoute, load_config
+from vouchgate.errors import ConfigError, DataError
+from vouchgate.tuning.fit import Fit, Label, fit
+from vouchgate.tuning.route_file import shared_confidence
+
+
+@dataclass(frozen=True)
+class Wanted:
+    max_harm: float
+    confidence: float
+    by: str | None
+    as_json: bool
+    out: Path | None
+    config_file: Path | None
+    route: str | None
+
+    def confidence_for_each(self, groups: int) -> float:
+        return shared_confidence(self.confidence, groups) if self.out else self.confidence
+
+    def fits(self, groups: Mapping[str, Sequence[Label]]) -> dict[str, Fit]:
+        each = self.confidence_for_each(len(groups))
+        return {name: fit(labels, self.max_harm, each) for name, labels in groups.items()}
+
+    def protect(self, *inputs: Path) -> None:
+        kept = (*inputs, self.config_file or DEFAULT_CONFIG)
+        if self.out and self.out.resolve() in map(Path.resolve, kept):
+            fix = "Name a file such as calibration.json."
+            raise DataError(f"{self.out}: --out would overwrite it. {fix}")
+
+    def find_route(self) -> tuple[Config, GatedRoute]:
+        file = self.config_file or DEFAULT_CONFIG
+        # The config may already name the file that is about to be written.
+        config = load_config(file, calibrate=False)
+        gated = {key: one for key, one in config.routes.items() if isinstance(one, GatedRoute)}
+        named = [route for key, route in gated.items() if self.route in (None, key, route.id)]
+        if not gated:
+            raise ConfigError(f'{file}: has no route of type "vgr" to calibrate.')
+        if len(named) != 1:
+            choices = ", ".join(route.id for route in gated.values())
+            raise ConfigError(f"{file}: give --route with one of: {choices}.")
+        return config, named[0]
