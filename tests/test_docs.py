@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.support.gateway import config_text
 from tests.support.histories import BASH, step, user
 from vouchgate.config import parse_config
+from vouchgate.tuning.evaluation.questions import read_questions
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -56,3 +57,9 @@ async def test_the_example_handoff_is_what_the_capable_tier_gets(start, backend)
     (message,) = backend.last("serve").body["messages"]
     shown = example("agent-runs.md", "text")
     assert shown.split() == message["content"].split()
+
+
+def test_the_example_questions_are_graded_four_ways(tmp_path):
+    (path := tmp_path / "questions.jsonl").write_text(example("evaluation.md", "jsonl"))
+    methods = [question.method for question in read_questions(path, None).questions]
+    assert methods == ["number", "contains", "agreement", "tests"]

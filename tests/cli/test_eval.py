@@ -218,6 +218,12 @@ async def test_with_no_reference_the_capable_model_grades(backend):
     assert "The answer is 3." in backend.last("grade").text
 
 
+async def test_an_answer_that_repeats_its_reference_needs_no_grade(backend):
+    ask(1, answer=None)
+    backend.on(attempt="One.", serve="One.")
+    assert (values(await report(), "accuracy")["local"], backend.asked("grade")) == (1, [])
+
+
 async def test_grades_are_spent_but_are_no_part_of_the_gate(backend):
     backend.on(grade="yes")
     found = await report("--grade", "model")

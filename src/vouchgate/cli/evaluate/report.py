@@ -19,7 +19,7 @@ def as_text(summary: Summary) -> str:
     heading = [
         f"Local: {summary.local_model}. Judge: {summary.judge_model}. "
         f"Capable: {summary.capable_model}.",
-        f"{summary.questions} questions, graded by {counted(summary.graded_by)}.{labelled}",
+        f"Questions: {summary.questions}, graded by {counted(summary.graded_by)}.{labelled}",
         f"Tokens and seconds are means. Brackets are {summary.confidence:.0%} intervals.",
     ]
     sections = (heading, _table(summary), _findings(summary), _notes(summary))
@@ -31,6 +31,7 @@ def counted(counts: Mapping[str, int]) -> str:
 
 
 def _table(summary: Summary) -> Iterator[str]:
+    slowest = max(arm.seconds.value for arm in summary.arms.values())
     rows = [_HEADINGS] + [
         (
             _ARMS[name],
@@ -38,7 +39,7 @@ def _table(summary: Summary) -> Iterator[str]:
             _shown(arm.accuracy, 100, ".1f"),
             _shown(arm.cost_usd, 1000, ".2f"),
             f"{arm.capable_tokens:.0f}",
-            _shown(arm.seconds, 1, ".0f" if summary.arms["gate"].seconds.value >= 30 else ".1f"),
+            _shown(arm.seconds, 1, ".0f" if slowest >= 30 else ".1f" if slowest >= 3 else ".2f"),
         )
         for name, arm in summary.arms.items()
     ]
@@ -62,7 +63,7 @@ def _findings(summary: Summary) -> Iterator[str]:
     lines["The readout's AUROC"] = (
         f"{_shown(summary.auroc, 1, '.2f')}, over {summary.scored} scores"
         if summary.auroc
-        else f"none: it needs scores of right and of wrong answers, and has {summary.scored} scores"
+        else "none: it needs scores of both right and wrong answers"
     )
     lines["Reasons"] = counted(summary.reasons)
     if summary.spent_usd is not None:

@@ -96,11 +96,11 @@ async def _answer_all(
         places = [target.max_concurrent for target in asker.targets.values()]
         at_once = min(filter(None, [options.concurrency, *places]))
         methods = report.counted(Counter(question.method for question in questions))
-        tell(f"{len(questions)} questions, {at_once} at a time, graded by {methods}.")
+        tell(f"Questions: {len(questions)}, {at_once} at a time, graded by {methods}.")
         if done:
-            tell(f"{done} are already in {results.path}.")
+            tell(f"Already in {results.path}: {done}.")
         if others := len(results.rows.keys() - {question.key for question in questions}):
-            tell(f"{results.path} keeps {others} rows for other questions, outside this report.")
+            tell(f"Other questions in {results.path}, which this report leaves out: {others}.")
         for warning in asker.config.warnings:
             if ".mode is " not in warning:  # the gate runs here in any mode
                 tell(f"warning: {warning}")

@@ -30,6 +30,8 @@ async def graded(row: Result, question: Question, model: Model, checker: Checker
         if question.method == "tests":
             assert checker
             return await checker.check(references[0], answer) is Checked.PASSED
+        if answer in references:
+            return True
         if not references[0].strip():
             return None
         task = "\n\n".join(filter(None, [question.system, question.text]))
