@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vouchgate.cli import calibrate, demo, doctor, evaluate, init, run, serve
+from vouchgate.cli import calibrate, demo, doctor, evaluate, init, reports, run, serve
 from vouchgate.cli.terminal import printable
 from vouchgate.errors import VouchgateError
 
@@ -21,6 +21,8 @@ app.command()(doctor.doctor)
 app.command()(serve.serve)
 app.command()(run.run)
 app.command("eval")(evaluate.evaluate)
+app.command()(reports.explain)
+app.command()(reports.stats)
 app.command()(calibrate.calibrate)
 
 

@@ -110,7 +110,6 @@ def _evidence(decision: Decision, finding: Finding, route: GatedRoute) -> dict[s
         "signals": {name: value for name, value in signals.items() if value is not None},
         "asked": decision.asked,
         "rule": finding.rule,
-        "calibrated": decision.branch in route.policy.calibrated,
         "stuck_score": decision.stuck_score,
         "handoff": decision.handoff,
         "task_typing": route.task_typing,

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from vouchgate.database import open_database
 from vouchgate.errors import SetupError
@@ -22,17 +22,23 @@ class Filter(Struct, frozen=True, kw_only=True):
     route: str | None = None
     mode: str | None = None
     since: float | None = None
+    before: float | None = None
     id: str | None = None
+    conversation: str | None = None
+    reason: str | None = None
 
 
 _CONDITIONS = {name: f"decisions.{name} = ?" for name in Filter.__struct_fields__}
-_CONDITIONS["since"] = "time >= ?"
+_CONDITIONS |= {"since": "time >= ?", "before": "time < ?"}
 
 
 class Reader:
     def __init__(self, db: sqlite3.Connection, only: Filter) -> None:
         self._db = db
         self.only = only
+
+    def narrowed(self, **more: object) -> "Reader":
+        return Reader(self._db, structs.replace(self.only, **more))
 
     def rows(self, limit: int = -1, *, newest_first: bool = False) -> Iterator[Row]:
         order = "DESC" if newest_first else "ASC"

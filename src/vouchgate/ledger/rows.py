@@ -69,7 +69,25 @@ class Row(Struct, gc=False):
     labels: dict[str, Any] | None = None  # by target
     evidence: dict[str, Any] | None = None
 
+    @property
+    def gate_reason(self) -> str | None:
+        """The reason that the findings are behind."""
+        return self.shadow_reason or self.reason
 
+    @property
+    def saved_usd(self) -> float | None:
+        """Net, and None where a price is unknown. `SAVED` is the same in SQL."""
+        if self.mode in ("passthrough", "off"):
+            return 0.0
+        if self.unpriced or self.baseline_usd is None:
+            return None
+        return self.baseline_usd - self.spent_usd
+
+
+SAVED = (
+    "CASE WHEN mode IN ('passthrough', 'off') THEN 0"
+    " WHEN NOT unpriced THEN baseline_usd - spent_usd END"
+)
 COLUMNS = Row.__struct_fields__
 _PLAIN = COLUMNS.index("calls")
 _encode = msgspec.json.Encoder().encode

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 MOST_WAITING_BYTES = 64 * 2**20
 LOCK_SECONDS = 2.0
 _ROW_BYTES = 2000
-_BATCH_SECONDS = 0.25
+BATCH_SECONDS = 0.25
 _PATIENCE_SECONDS = 1
 _QUIET_SECONDS = 60
 _PRUNE_SECONDS = 60
@@ -84,7 +84,7 @@ class Ledger:
         batch: list[Entry] = []
         closing = False
         while not closing:
-            self._wake.wait(_BATCH_SECONDS)
+            self._wake.wait(BATCH_SECONDS)
             self._wake.clear()
             closing = self._closing
             flushes = [self._flushes.popleft() for _ in range(len(self._flushes))]

@@ -12,6 +12,9 @@ from vouchgate.config import Config
 from vouchgate.errors import RequestError
 from vouchgate.wire.headers import CREDENTIALS, GATEWAY_KEY, caller_of
 
+# Whose figures a request may see: a caller's hash, or None for everyone's.
+VIEWER = web.RequestKey[str | None]("viewer")
+
 # Names that no stranger's DNS can point at this machine.
 _PRIVATE_NAMES = ("localhost", "*.localhost", "host.docker.internal", "host.containers.internal")
 _KEY_HEADERS = (GATEWAY_KEY, *CREDENTIALS)
@@ -24,12 +27,13 @@ class Access:
         self._hosts = (*_PRIVATE_NAMES, *map(_without_port, config.server.allowed_hosts))
 
     def admit(self, http: web.Request) -> web.Request:
-        """The request, with its `viewer`: whose figures it may see, or None for everyone's.
+        """The request, with its `VIEWER`.
 
         A gateway key is moved to `GATEWAY_KEY`, which no backend is sent. Raises `RequestError`.
         """
         self._check_browser(http)
         if not self._callers and not self._admins:
+            http[VIEWER] = None
             return http
         headers, is_admin, known = http.headers.copy(), False, None
         for name in _KEY_HEADERS:
@@ -45,7 +49,7 @@ class Access:
             message = "This gateway needs one of its keys. Send it as `Authorization: Bearer KEY`."
             raise RequestError(message, status=401, code="invalid_api_key")
         http = http.clone(headers=headers)
-        http["viewer"] = None if is_admin else caller_of(headers)
+        http[VIEWER] = None if is_admin else caller_of(headers)
         return http
 
     def _check_browser(self, http: web.Request) -> None:
@@ -60,7 +64,7 @@ class Access:
 
 
 def require_admin(http: web.Request) -> None:
-    if http.get("viewer") is not None:
+    if http[VIEWER] is not None:
         raise RequestError("This needs a key from `server.admin_keys_env`.", status=403)
 
 

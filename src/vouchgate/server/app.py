@@ -16,6 +16,7 @@ from vouchgate.server.load import Load, read_body
 from vouchgate.server.metrics import CONTENT_TYPE, Metrics
 from vouchgate.server.models import model_card, model_list
 from vouchgate.server.offers import offers
+from vouchgate.server.reports import Reports
 from vouchgate.server.responder import Responder, error_response
 from vouchgate.wire import CHAT, FORMATS, MESSAGES
 from vouchgate.wire.documents import open_envelope, read_object, required
@@ -52,6 +53,7 @@ def create_app(router: Router, load: Load) -> web.Application:
     app.router.add_get("/metrics", _metrics)
     app.router.add_get("/v1/kill-switch", _kill_switch)
     app.router.add_put("/v1/kill-switch", _kill_switch)
+    Reports(router.ledger).add_to(app)
     return app
 
 

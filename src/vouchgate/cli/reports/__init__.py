@@ -1,0 +1,92 @@
+"""`vouchgate explain` and `vouchgate stats`. They read the ledger's file, and need no gateway."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vouchgate.cli.serve import DataDir
+from vouchgate.cli.terminal import printable
+from vouchgate.errors import DataError
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+_ID = "From the x-vouchgate-id header, or the log."
+_SINCE = "An age such as 24h or 7d, or a date such as 2026-03-31."
+
+
+def explain(
+    decision_id: Annotated[str, typer.Argument(metavar="[ID]", help=_ID)] = "latest",
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Say why a request went where it did."""
+    from vouchgate.cli.reports.text import explanation_text
+    from vouchgate.ledger.explain import absence, explain
+    from vouchgate.ledger.reader import reading
+
+    path = _ledger_in(data_dir)
+    with reading(path) as reader:
+        found = explain(reader, printable(decision_id.strip()))
+    if found is None:
+        raise DataError(f"{path}: {absence(decision_id)}" if path.exists() else _no_ledger(path))
+    typer.echo(_json(found) if as_json else explanation_text(found))
+
+
+def stats(
+    route: Annotated[str | None, typer.Option(metavar="ID", help="Only this route.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help=_SINCE)] = None,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print a line for each route.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Show the local share, the reasons, the latency and the net saving."""
+    from vouchgate.cli.reports.text import stats_text
+    from vouchgate.ledger import export
+    from vouchgate.ledger.reader import Filter, reading
+    from vouchgate.ledger.stats import stats
+    from vouchgate.ledger.units import parse_since
+
+    if as_json and as_csv:
+        raise typer.BadParameter("choose one of --json and --csv.")
+    path = _ledger_in(data_dir)
+    start = parse_since(since, time.time()) if since else None
+    with reading(path, Filter(route=printable(route) if route else None, since=start)) as reader:
+        figures = stats(reader)
+        if not path.exists():
+            typer.echo(printable(_no_ledger(path)), err=True)
+        elif route and not figures.requests:
+            known = reader.narrowed(route=None, since=None).select("DISTINCT route", "ORDER BY 1")
+            names = ", ".join(name for (name,) in known) or "none"
+            typer.echo(printable(f"The routes in the ledger are: {names}."), err=True)
+    if as_csv:
+        typer.echo(export.as_csv(figures), nl=False)
+    else:
+        typer.echo(_json(figures) if as_json else stats_text(figures))
+
+
+def _ledger_in(data_dir: Path | None) -> Path:
+    from vouchgate.database import default_data_dir
+    from vouchgate.ledger.rows import FILE_NAME
+
+    folder = data_dir or default_data_dir()
+    try:
+        (folder / FILE_NAME).stat()
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise DataError(f"Cannot look into the data folder {folder}: {error.strerror}.") from None
+    return folder / FILE_NAME
+
+
+def _no_ledger(path: Path) -> str:
+    return f"There is no ledger at {path}. If the gateway has a --data-dir, give the same one."
+
+
+def _json(report: object) -> str:
+    """In ASCII, so that recorded text cannot steer a terminal."""
+    import json
+
+    import msgspec
+
+    return json.dumps(msgspec.to_builtins(report), indent=2)

@@ -1,0 +1,150 @@
+"""What `explain` and `stats` print."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from vouchgate.cli.terminal import printable
+from vouchgate.conversation.clipping import clip
+from vouchgate.ledger.explain import Explanation
+from vouchgate.ledger.figures import Figures, Stats
+from vouchgate.ledger.units import counted, dollars, duration
+
+_LONGEST_TEXT = 2000
+_MARKS = {True: "+", False: "-", None: "?"}
+
+Sections = Mapping[str, Sequence[str | None]]
+
+
+def explanation_text(found: Explanation) -> str:
+    when = f"{found.time.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+    evidence = [(f"{_MARKS[one.supports]} {one.name}", one.result) for one in found.evidence]
+    calls = [
+        (
+            call["purpose"],
+            call["model"],
+            call["outcome"],
+            f"{'~' * call['estimated']}{call['input_tokens']:,} in",
+            f"{'~' * call['estimated']}{call['output_tokens']:,} out",
+            dollars(call["cost_usd"]),
+            duration(call["seconds"]),
+        )
+        for call in found.calls
+    ]
+    decided = f", decided after {duration(found.gate_seconds)}" if found.gate_seconds else ""
+    texts = {"task": found.task, "attempt": found.attempt, "answer": found.answer}
+    sections: Sections = {
+        "request": [f"{found.id} to {found.route} ({found.mode}), {when}"],
+        "why": found.why,
+        "branch": [found.branch],
+        "rule": [found.rule],
+        "evidence": _table(evidence, left=2),
+        "what if": found.would_change,
+        "calls": _table(calls, left=3),
+        "cost": [_cost(found.spent_usd, found.baseline_usd, found.saved_usd)],
+        "time": [duration(found.seconds) + decided],
+        **{name: [text and clip(text, _LONGEST_TEXT)] for name, text in texts.items()},
+    }
+    return printable("\n".join([found.headline, "", *_labelled(sections)]))
+
+
+def stats_text(stats: Stats) -> str:
+    since = f" since {stats.since.astimezone():%Y-%m-%d %H:%M %Z}" if stats.since else ""
+    lines = [f"{counted(stats.requests, 'request')}{since}.", ""]
+    for route in stats.routes:
+        lines += [f"{route.route} ({route.mode})", *_labelled(_sections(route, stats)), ""]
+    if len(stats.routes) > 1:
+        total = {name: _sections(stats, stats)[name] for name in ("served", "cost")}
+        lines += ["All routes", *_labelled(total), ""]
+    lines += [f"{'Warning: ' * note.warning}{note.text}" for note in stats.notes]
+    return printable("\n".join(lines))
+
+
+def _sections(figures: Figures, stats: Stats) -> Sections:
+    others = [f"{count:,} {name}" for name, count in figures.outcomes.items() if name != "served"]
+    overhead = (
+        f"of which verifiers {dollars(figures.verifiers_usd)},"
+        f" wasted attempts {dollars(figures.wasted_attempts_usd)}"
+    )
+    latency = [
+        (tier, f"p50 {duration(one.p50_seconds)}", f"p95 {duration(one.p95_seconds)}")
+        for tier, one in figures.latency.items()
+        if one.p50_seconds is not None and tier != "all"
+    ]
+    calls = [
+        (
+            purpose,
+            counted(one.calls, "call"),
+            f"{one.input_tokens:,} in",
+            f"{one.cache_read_tokens:,} cached",
+            f"{one.output_tokens:,} out",
+            dollars(one.cost_usd),
+        )
+        for purpose, one in figures.calls.items()
+    ]
+    return {
+        "served": [
+            f"{_percent(figures.local_share)} locally:"
+            f" {figures.local:,} local, {figures.capable:,} capable"
+            + (f" ({', '.join(others)})" if others else "")
+        ],
+        "cost": [
+            _cost(figures.spent_usd, figures.baseline_usd, figures.saved_usd),
+            overhead if set(figures.calls) - {"serve"} else None,
+        ],
+        "latency": _table(latency),
+        "waiting": list(_waiting(figures)),
+        "reasons": _reasons(figures.reasons, stats),
+        "if active": list(_projection(figures, stats)),
+        "calls": _table(calls),
+    }
+
+
+def _cost(spent: float | None, baseline: float | None, saved: float | None) -> str:
+    net = f"loss {dollars(-saved)}" if saved and saved < 0 else f"saving {dollars(saved)}"
+    return f"spent {dollars(spent)}; estimated: always-capable {dollars(baseline)}, net {net}"
+
+
+def _waiting(figures: Figures) -> Iterator[str]:
+    if figures.waited_seconds:
+        yield f"escalated requests waited {duration(figures.waited_seconds)} in all for the gate"
+    if saved := figures.saved_seconds:
+        direction = "less" if saved > 0 else "more"
+        yield f"estimated: {duration(abs(saved))} {direction} in all than always-capable"
+
+
+def _projection(figures: Figures, stats: Stats) -> Iterator[str]:
+    if (shadow := figures.shadow) and shadow.decided:
+        yield (
+            f"{_percent(shadow.local_share)} of {counted(shadow.decided, 'request')} local;"
+            f" estimated net saving {dollars(shadow.projected_saved_usd)}"
+        )
+        yield from _reasons(shadow.reasons, stats)
+
+
+def _reasons(counts: Mapping[str, int], stats: Stats) -> list[str]:
+    total = sum(counts.values())
+    lines = _table([(name, f"{n:,}", _percent(n / total)) for name, n in counts.items()])
+    return [f"{line}  {stats.meanings[name]}" for line, name in zip(lines, counts, strict=True)]
+
+
+def _percent(share: float | None) -> str:
+    return "none" if share is None else f"{share:.1%}"
+
+
+def _table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """Columns after the first `left` are figures, and align right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if place < left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _labelled(sections: Sections) -> Iterator[str]:
+    """Every line is indented, so recorded text cannot pose as a section."""
+    for label, texts in sections.items():
+        lines = [line for text in texts if text for line in text.splitlines()]
+        for place, line in enumerate(lines):
+            yield f"  {'' if place else label:<11}{line}"

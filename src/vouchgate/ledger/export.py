@@ -1,0 +1,65 @@
+"""The figures as a table for a spreadsheet: one line for each route and mode."""
+
+import csv
+import io
+
+from vouchgate.ledger.figures import RouteFigures, Stats
+from vouchgate.policy.reasons import Reason
+
+_FIGURES = (
+    "route",
+    "mode",
+    "requests",
+    "local",
+    "capable",
+    "local_share",
+    "spent_usd",
+    "baseline_usd",
+    "saved_usd",
+    "loses_money",
+    "unpriced_requests",
+    "wasted_attempts_usd",
+    "verifiers_usd",
+    "waited_seconds",
+    "saved_seconds",
+)
+_LATENCY = ("p50_seconds", "p95_seconds")
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_SHADOW = ("decided", "agent_requests", "local_share", "projected_saved_usd")
+_ESTIMATES = ("baseline_usd", "saved_usd", "saved_seconds")
+
+
+def as_csv(stats: Stats) -> bytes:
+    """An unknown figure is an empty cell."""
+    output = io.StringIO()
+    table = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
+    table.writerow(
+        [
+            *(f"estimated_{name}" if name in _ESTIMATES else name for name in _FIGURES),
+            *_LATENCY,
+            *_TOKENS,
+            *(f"shadow_{name}" for name in _SHADOW),
+            *(f"reason_{reason}" for reason in Reason),
+            "scope",
+        ]
+    )
+    table.writerows(map(_cell, [*_values(route), stats.scope]) for route in stats.routes)
+    text = output.getvalue()
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
+
+
+def _values(route: RouteFigures) -> list[object]:
+    return [
+        *(getattr(route, name) for name in _FIGURES),
+        *(getattr(route.latency["all"], name) for name in _LATENCY),
+        *(sum(getattr(calls, name) for calls in route.calls.values()) for name in _TOKENS),
+        *(getattr(route.shadow, name, None) for name in _SHADOW),
+        *(route.reasons.get(reason, 0) for reason in Reason),
+    ]
+
+
+def _cell(value: object) -> object:
+    """Text that a spreadsheet could take for a formula, a number or a date gets an apostrophe."""
+    if isinstance(value, str) and not value[:1].isalpha():
+        return f"'{value}"
+    return value

@@ -1,0 +1,57 @@
+"""What a reader of the figures has to be told."""
+
+from collections.abc import Iterator, Sequence
+
+from vouchgate.ledger.figures import Note, RouteFigures, Stats
+from vouchgate.ledger.units import counted, dollars
+
+
+def notes_on(stats: Stats, unpriced: Sequence[str], *, has_drops: bool) -> Iterator[Note]:
+    for route in stats.routes:
+        yield from _on_route(route)
+    if stats.unpriced_requests:
+        yield Note(_on_prices(stats, unpriced), warning=True)
+    if has_drops:
+        rows = counted(stats.dropped_rows, "row") if stats.dropped_rows else "some rows"
+        yield Note(f"The ledger dropped {rows}, on any route. The log has the cause.", warning=True)
+    if stats.shadow and stats.shadow.agent_requests:
+        requests = counted(stats.shadow.agent_requests, "request")
+        yield Note(f"The projection leaves out {requests} of agents: the steps were not local.")
+    if estimated := sum(calls.estimated_calls for calls in stats.calls.values()):
+        yield Note(
+            f"The tokens of {counted(estimated, 'call')} are estimates, for lack of a count."
+        )
+    if stats.requests:
+        yield Note(
+            "Savings are estimates, against the capable model serving everything with a warm"
+            " prompt cache. They are net of verifier calls and wasted attempts."
+        )
+    whose = "only your key's requests to " if stats.callers == "own" else ""
+    yield Note(f"These figures cover {whose}this replica alone. Each replica has its own ledger.")
+
+
+def _on_route(route: RouteFigures) -> Iterator[Note]:
+    if route.loses_money and route.mode == "shadow":
+        cost = dollars(-route.saved_on_priced_usd)
+        yield Note(f"Shadow mode's background calls on `{route.route}` cost {cost}.")
+    elif route.loses_money:
+        yield Note(
+            f"The route `{route.route}` loses money: an estimated"
+            f" {dollars(-route.saved_on_priced_usd)} more than the capable model alone."
+            f" Verifiers cost {dollars(route.verifiers_usd)},"
+            f" and wasted attempts {dollars(route.wasted_attempts_usd)}.",
+            warning=True,
+        )
+    if route.shadow and (projected := route.shadow.projected_saved_usd or 0) < 0:
+        text = f"The route `{route.route}` would lose an estimated {dollars(-projected)} if active."
+        yield Note(text, warning=True)
+
+
+def _on_prices(stats: Stats, unpriced: Sequence[str]) -> str:
+    text = f"The saving on {counted(stats.unpriced_requests, 'request')} is unknown."
+    if unpriced:
+        text += f" There was no `price` on {', '.join(f'`targets.{one}`' for one in unpriced)}."
+    text += " Each target of the route needs one: a free model's is `{ input = 0, output = 0 }`."
+    if stats.saved_on_priced_usd:
+        text += f" On the others it is an estimated {dollars(stats.saved_on_priced_usd)}."
+    return text

@@ -1,0 +1,97 @@
+"""Each reason in words: what it means, and what would have changed it."""
+
+from typing import NamedTuple
+
+
+class Wording(NamedTuple):
+    meaning: str
+    changes: tuple[str, ...] = ()  # none: they depend on the evidence
+
+
+_REASONS = {
+    "verified": Wording("The evidence supported the attempt."),
+    "checked": Wording(
+        "A check ran on the attempt, and passed.",
+        ("A check that failed, broke or ran out of time would have escalated it.",),
+    ),
+    "tool_call": Wording(
+        "A well-formed tool step, which is served unverified.",
+        (
+            "A malformed call or a stuck run would have escalated it.",
+            "A call that `final_calls` matches would have been judged as an answer.",
+        ),
+    ),
+    "passthrough": Wording(
+        "The route has one target and no gate.",
+        ('A route with `type = "vgr"` tries a local model first.',),
+    ),
+    "mode_off": Wording(
+        "The route's gate is off.",
+        ('`mode = "active"` tries the local model first, and `"shadow"` only records the try.',),
+    ),
+    "kill_switch": Wording(
+        "The kill switch was engaged.",
+        ('`PUT /v1/kill-switch` with `{"engaged": false}` releases it.',),
+    ),
+    "shadow": Wording(
+        "In shadow mode the capable model serves everything.",
+        ('`mode = "active"` lets the gate decide.',),
+    ),
+    "client_compaction": Wording(
+        "The client asked for a summary, which becomes its only memory.",
+        ("No setting: a summary is always the capable model's.",),
+    ),
+    "held": Wording(
+        "The turn had escalated before.",
+        ("The user's next message ends the hold, unless `latch_escalation` is on.",),
+    ),
+    "local_turn_budget": Wording(
+        "The turn had used up its local time.",
+        ("A higher `local_turn_budget_seconds` gives the local model longer.",),
+    ),
+    "unsupported_content": Wording(
+        "The request has media, several choices, or something that only its provider can serve.",
+        ("A self-contained text request for one choice would have been attempted.",),
+    ),
+    "breaker_open": Wording(
+        "The local model had failed too often in a row.",
+        ("One trial passes after `breaker_cooldown_seconds`. `vouchgate doctor` names the fault.",),
+    ),
+    "local_busy": Wording(
+        "The local model had no free slot.",
+        ("A higher `max_concurrent` or `max_queue_seconds` on the local target admits more.",),
+    ),
+    "context_overflow": Wording(
+        "The request did not fit the local model's window.",
+        ("A shorter history, or a larger window on the local server and in `context_window`.",),
+    ),
+    "local_timed_out": Wording(
+        "The attempt ran out of time.",
+        ("A faster local model, or a higher `deadline_seconds` (and the client's `timeout_ms`).",),
+    ),
+    "local_unavailable": Wording(
+        "The local model gave an error.",
+        ("A working local server. `vouchgate doctor` names the fix.",),
+    ),
+    "malformed_tool_call": Wording(
+        "A tool call was unknown, invalid, cut off, or leaked into the text.",
+        ("A well-formed call. `vouchgate doctor` tests the local model's tool calling.",),
+    ),
+    "stuck": Wording("The run was stuck."),
+    "tool_errors": Wording("Failed tool results ruled the answer out."),
+    "invalid_output": Wording(
+        "The attempt was not the JSON that the request asked for.",
+        ("Valid JSON, in the request's schema, would have been judged on its merits.",),
+    ),
+    "check_failed": Wording("A check did not pass, and no opinion outweighs that."),
+    "coding": Wording(
+        "The task was code, and no check could run on it.",
+        ("A pass from the route's `checker`, or from one of its `custom_checks`, serves code.",),
+    ),
+    "unverified": Wording("The evidence did not support the attempt."),
+}
+_UNKNOWN = Wording("Another version of vouchgate recorded this reason.")
+
+
+def wording_of(reason: str) -> Wording:
+    return _REASONS.get(reason, _UNKNOWN)

@@ -1,0 +1,171 @@
+"""The local share, the reasons, the latency, and the net saving against always-capable."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from vouchgate.ledger import sums
+from vouchgate.ledger.figures import Calls, Latency, Period, RouteFigures, Scores, Shadow, Stats
+from vouchgate.ledger.notes import notes_on
+from vouchgate.ledger.reader import Reader
+from vouchgate.ledger.reasons import wording_of
+from vouchgate.ledger.sums import SCORE_BINS, CallSum, RequestSum, ScoreCount, TimeCount
+from vouchgate.ledger.units import moment
+from vouchgate.policy.reasons import Tier
+
+_PERIODS = (10, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400, 30 * 86_400)
+_MOST_PERIODS = 90
+
+
+def stats(reader: Reader, unstored_drops: int = 0) -> Stats:
+    span = sums.span(reader)
+    period = next((one for one in _PERIODS if span <= one * _MOST_PERIODS), _PERIODS[-1])
+    requests, calls, times = sums.requests(reader, period), sums.calls(reader), sums.times(reader)
+    routes = []
+    for key in sorted({one[:2] for one in requests}):
+        own: Any = ([one for one in table if one[:2] == key] for table in (requests, calls, times))
+        figures = _figures(*own)
+        loses = None if figures["saved_usd"] is None else figures["saved_usd"] < 0
+        routes.append(RouteFigures(**figures, route=key[0], mode=key[1], loses_money=loses))
+    only, dropped = reader.only, reader.dropped() + unstored_drops
+    reasons = {reason for one in requests for reason in (one.reason, one.shadow_reason) if reason}
+    result = Stats(
+        **_figures(requests, calls, times),
+        callers="all" if only.caller is None else "own",
+        since=None if only.since is None else moment(only.since),
+        dropped_rows=dropped if only.caller is None else None,
+        notes=[],
+        routes=routes,
+        period_seconds=period,
+        periods=_periods(requests, period),
+        scores=_scores(sums.scores(reader)),
+        meanings={reason: wording_of(reason).meaning for reason in sorted(reasons)},
+    )
+    # One route's capable model says nothing of the speed of another's.
+    result.saved_seconds = _total(route.saved_seconds for route in routes)
+    unpriced = sorted({one.target for one in calls if one.cost is None})
+    result.notes = list(notes_on(result, unpriced, has_drops=dropped > 0))
+    return result
+
+
+def _figures(
+    requests: Sequence[RequestSum], calls: Sequence[CallSum], times: Sequence[TimeCount]
+) -> dict[str, Any]:
+    tiers, count = _count(requests, "tier"), sum(one.requests for one in requests)
+    local, capable = tiers.get(Tier.LOCAL, 0), tiers.get(Tier.CAPABLE, 0)
+    unpriced = count - sum(one.priced for one in requests)
+    saved = _total(one.saved_on_priced for one in requests)
+    active = [one for one in requests if one.mode == "active"]
+    waited = sum(one.gate_seconds for one in active if one.tier == Tier.CAPABLE)
+    wasted = (one for one in calls if one.purpose == "attempt" and one.tier != Tier.LOCAL)
+    verifiers = (one for one in calls if one.purpose not in ("attempt", "serve"))
+    return {
+        "requests": count,
+        "local": local,
+        "capable": capable,
+        "local_share": local / (local + capable) if tiers else None,
+        "reasons": _count(requests, "reason"),
+        "outcomes": _count(requests, "outcome"),
+        "spent_usd": _total(one.spent for one in requests),
+        "baseline_usd": _total(one.baseline for one in requests),
+        "saved_usd": None if unpriced else saved,
+        "unpriced_requests": unpriced,
+        "saved_on_priced_usd": saved,
+        "wasted_attempts_usd": _total(one.cost for one in wasted),
+        "verifiers_usd": _total(one.cost for one in verifiers),
+        "waited_seconds": waited,
+        "saved_seconds": _saved_seconds(active, waited),
+        "latency": {"all": _latency(times)}
+        | {tier.value: _latency([one for one in times if one.tier == tier]) for tier in Tier},
+        "calls": _calls(calls),
+        "shadow": _shadow(requests),
+    }
+
+
+def _total(amounts: Iterable[float | None]) -> float | None:
+    """Rounded, so that a float's dust is never called a loss."""
+    known = list(amounts)
+    return None if None in known else round(sum(filter(None, known), 0.0), 9) + 0.0
+
+
+def _count(requests: Iterable[RequestSum], field: str) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for one in requests:
+        if value := getattr(one, field):
+            counts[value] += one.requests
+    return dict(counts.most_common())
+
+
+def _saved_seconds(active: Sequence[RequestSum], waited: float) -> float | None:
+    """As if each local reply would have taken the capable model its mean time on this route."""
+    local, capable = (
+        [one for one in active if one.tier == tier and one.outcome == "served"] for tier in Tier
+    )
+    if local and not capable:
+        return None
+    samples = sum(one.requests for one in capable)
+    mean = sum(one.seconds - one.gate_seconds for one in capable) / max(samples, 1)
+    return sum(mean * one.requests - one.seconds for one in local) - waited
+
+
+def _latency(times: Sequence[TimeCount]) -> Latency:
+    """`times` are in rising order."""
+
+    def percentile(percent: int) -> float | None:
+        below, count = 0, sum(one.requests for one in times)
+        for one in times:
+            below += one.requests
+            if below * 100 >= count * percent:
+                return one.seconds
+        return None
+
+    return Latency(percentile(50), percentile(95))
+
+
+def _calls(calls: Iterable[CallSum]) -> dict[str, Calls]:
+    purposes: dict[str, Calls] = {}
+    for one in calls:
+        total = purposes.setdefault(one.purpose, Calls())
+        total.cost_usd = _total([total.cost_usd, one.cost])
+        for name in set(Calls.__struct_fields__) - {"cost_usd"}:
+            setattr(total, name, getattr(total, name) + getattr(one, name))
+    return dict(sorted(purposes.items()))
+
+
+def _projects(one: RequestSum) -> bool:
+    return one.shadow_tier is not None and not one.is_agent
+
+
+def _shadow(requests: Sequence[RequestSum]) -> Shadow | None:
+    if not any(one.mode == "shadow" for one in requests):
+        return None
+    plain = list(filter(_projects, requests))
+    tiers = _count(plain, "shadow_tier")
+    return Shadow(
+        decided=sum(tiers.values()),
+        agent_requests=sum(one.requests for one in requests if one.is_agent),
+        local_share=tiers.get(Tier.LOCAL, 0) / sum(tiers.values()) if tiers else None,
+        reasons=_count(plain, "shadow_reason"),
+        projected_saved_usd=_total(one.projected_saving for one in plain) if plain else None,
+    )
+
+
+def _periods(requests: Iterable[RequestSum], seconds: int) -> list[Period]:
+    periods: dict[int, Period] = {}
+    for one in sorted(requests, key=lambda one: one.period):
+        period = periods.setdefault(one.period, Period(moment(one.period * seconds)))
+        period.local += one.requests * (one.tier == Tier.LOCAL)
+        period.capable += one.requests * (one.tier == Tier.CAPABLE)
+        saved = one.saved_on_priced if one.priced == one.requests else None
+        period.saved_usd = _total([period.saved_usd, saved])
+        if _projects(one):
+            period.projected_saved_usd = _total([period.projected_saved_usd, one.projected_saving])
+    return list(periods.values())
+
+
+def _scores(counts: Iterable[ScoreCount]) -> list[Scores]:
+    charts: dict[object, Scores] = {}
+    for one in counts:
+        chart = charts.setdefault(one[:4], Scores(*one[:4], [0] * SCORE_BINS, [0] * SCORE_BINS))
+        (chart.accepted if one.tier == Tier.LOCAL else chart.rejected)[one.bin] += one.requests
+    return list(charts.values())

@@ -1,0 +1,115 @@
+"""The ledger's endpoints. Each reads only what its viewer may see, and off the event loop."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from vouchgate.conversation.clipping import clip
+from vouchgate.errors import RequestError, SetupError
+from vouchgate.ledger.explain import absence, explain, recent
+from vouchgate.ledger.export import as_csv
+from vouchgate.ledger.reader import Filter, Reader, reading
+from vouchgate.ledger.stats import stats
+from vouchgate.ledger.units import parse_since
+from vouchgate.ledger.writer import BATCH_SECONDS, Ledger
+from vouchgate.server.access import VIEWER
+
+T = TypeVar("T")
+
+PRIVATE = {
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+    "cross-origin-resource-policy": "same-origin",
+}
+_MOST_LISTED = 1000
+
+
+class Reports:
+    def __init__(self, ledger: Ledger | None) -> None:
+        self._ledger = ledger
+        # However many dashboards are open, their sums take one core at most.
+        self._adder = ThreadPoolExecutor(1, "stats")
+
+    def add_to(self, app: web.Application) -> None:
+        app.router.add_get("/v1/stats", self._stats)
+        app.router.add_get("/v1/decisions", self._decisions)
+        app.router.add_get("/v1/decisions/{id}", self._decision)
+        app.on_cleanup.append(self._close)
+
+    async def _close(self, app: web.Application) -> None:
+        self._adder.shutdown(wait=False, cancel_futures=True)
+
+    async def _stats(self, http: web.Request) -> web.Response:
+        only, form = _filter(http, "route", "since", "format"), http.query.get("format", "json")
+        if form.lower() not in ("json", "csv"):
+            raise RequestError("`format` must be json or csv.")
+        ledger = self._ledger
+        figures = await self._read(
+            only, lambda reader: stats(reader, ledger.unstored_drops if ledger else 0), self._adder
+        )
+        if form.lower() == "json":
+            return _json(figures)
+        headers = PRIVATE | {"content-disposition": 'attachment; filename="vouchgate-stats.csv"'}
+        body = as_csv(figures)
+        return web.Response(body=body, content_type="text/csv", charset="utf-8", headers=headers)
+
+    async def _decisions(self, http: web.Request) -> web.Response:
+        only, limit = _filter(http, "route", "since", "reason", "limit"), _limit(http.query)
+        listed = await self._read(only, lambda reader: recent(reader, limit), self._adder)
+        return _json({"version": 1, "decisions": listed})
+
+    async def _decision(self, http: web.Request) -> web.Response:
+        only, wanted = _filter(http), http.match_info["id"]
+        for pause in (0, 2 * BATCH_SECONDS):  # another worker may be about to write it
+            await asyncio.sleep(pause)
+            if found := await self._read(only, lambda reader: explain(reader, wanted)):
+                return _json(found)
+        raise RequestError(absence(wanted), status=404)
+
+    async def _read(
+        self, only: Filter, report: Callable[[Reader], T], threads: Executor | None = None
+    ) -> T:
+        def read() -> T:
+            with reading(self._ledger.path if self._ledger else None, only) as reader:
+                return report(reader)
+
+        if self._ledger:
+            await self._ledger.flush()
+        try:
+            return await asyncio.get_running_loop().run_in_executor(threads, read)
+        except SetupError as error:
+            cause = str(error) if only.caller is None else "The ledger cannot be read."
+            raise RequestError(cause, status=503) from None
+
+
+def _filter(http: web.Request, *known: str) -> Filter:
+    """A misspelt filter is refused: passing over it would give the wrong figures."""
+    query = http.query
+    if unknown := next((name for name in query if name not in known), None):
+        names = ", ".join(known) or "none"
+        raise RequestError(f"Unknown parameter {clip(unknown, 60)!r}. This path takes: {names}.")
+    if len(query) > len(set(query)):
+        raise RequestError("Give each parameter once.")
+    return Filter(
+        caller=http[VIEWER],
+        route=query.get("route") or None,
+        reason=query.get("reason") or None,
+        since=parse_since(query["since"], time.time()) if query.get("since") else None,
+    )
+
+
+def _limit(query: Mapping[str, str]) -> int:
+    text = query.get("limit", "50")
+    if not (text.isdecimal() and len(text) < 9 and 1 <= int(text) <= _MOST_LISTED):
+        raise RequestError(f"`limit` must be a whole number from 1 to {_MOST_LISTED}.")
+    return int(text)
+
+
+def _json(report: object) -> web.Response:
+    body = msgspec.json.encode(report)
+    return web.Response(body=body, content_type="application/json", headers=PRIVATE)

@@ -1,0 +1,225 @@
+"""The figures, against sums worked out by hand."""
+
+import csv
+import io
+import json
+import time
+from datetime import datetime
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support.gateway import GUARDED, bearer, eventually
+from tests.support.histories import BASH, OK, run
+from tests.support.ledger import CLOUD_PRICE, PRICED, rows_of
+from tests.support.script import Say, score
+from vouchgate.cli import app
+from vouchgate.errors import DataError, RequestError
+from vouchgate.ledger.rows import Row
+from vouchgate.ledger.units import dollars, parse_since
+from vouchgate.ledger.writer import Ledger
+
+# With 1,000 tokens in and 5 out
+CAPABLE_CALL, LOCAL_CALL = 0.003075, 0.0001
+PAID = {"local": {"price": {"input": 0.1, "output": 0}}, "cloud": {"price": CLOUD_PRICE}}
+
+
+@pytest.fixture(autouse=True)
+def thousand_token_calls(backend):
+    said = dict.fromkeys(
+        ("attempt", "serve", "typing", "deliberation"), Say("no", prompt_tokens=1000)
+    )
+
+    def readout(call):
+        return Say(**vars(score(0.92 if "EASY" in call.text else 0.12)) | {"prompt_tokens": 1000})
+
+    backend.on(readout=readout, **said)
+
+
+async def stats_of(gateway, query="", **options):
+    return (await gateway.send("GET", f"/v1/stats{query}", **options)).json
+
+
+def notes(stats):
+    return " ".join(note["text"] for note in stats["notes"])
+
+
+def command(folder, *arguments):
+    arguments = ["stats", *arguments, "--data-dir", str(folder)]
+    return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+
+async def write(folder, *rows):
+    ledger = Ledger(folder / "ledger.db", 30)
+    for one in rows:
+        ledger.add(one)
+    await ledger.close()
+
+
+def row(route="gw", age=0, seconds=1.0, tier="capable", **fields):
+    fields = {"reason": "unverified", "baseline_usd": 0.0, "gate_seconds": 0.0} | fields
+    return Row("id", time.time() - age, route, "active", "me", "served", seconds, tier, **fields)
+
+
+async def test_the_saving_is_net_of_verifiers_and_wasted_attempts(start, tmp_path):
+    gateway = await start(tmp_path, **PAID)
+    for task in ("EASY 1", "EASY 2", "hard"):
+        await gateway.chat(task)
+    stats = await stats_of(gateway)
+    expected = {
+        "requests": 3,
+        "local_share": 2 / 3,
+        "spent_usd": CAPABLE_CALL + 10 * LOCAL_CALL,
+        "baseline_usd": 3 * CAPABLE_CALL,
+        "saved_usd": 2 * CAPABLE_CALL - 10 * LOCAL_CALL,
+        "verifiers_usd": 7 * LOCAL_CALL,
+        "wasted_attempts_usd": LOCAL_CALL,
+    }
+    assert {name: stats[name] for name in expected} == pytest.approx(expected)
+    assert stats["reasons"] == {"verified": 2, "unverified": 1}
+    assert (stats["calls"]["readout"]["calls"], stats["calls"]["attempt"]["input_tokens"]) == (
+        3,
+        3000,
+    )
+    for parts in (
+        [one.saved_usd for one in await rows_of(gateway)],
+        [p["saved_usd"] for p in stats["periods"]],
+    ):
+        assert sum(parts) == pytest.approx(stats["saved_usd"])
+    (chart,) = stats["scores"]
+    assert (chart["threshold"], chart["accepted"][18], chart["rejected"][2]) == (0.7, 2, 1)
+    assert (stats["routes"][0]["loses_money"], stats["dropped_rows"]) == (False, 0)
+    assert json.loads(command(tmp_path, "--json").stdout) == stats
+    text = command(tmp_path).stdout
+    assert "66.7% locally" in text
+    assert "this replica alone" in text
+
+
+async def test_a_route_that_loses_money_is_told_so(start, tmp_path):
+    gateway = await start(tmp_path, **PAID)
+    await gateway.chat("hard")
+    await gateway.chat("hard", model="direct")
+    routes = (await stats_of(gateway))["routes"]
+    assert {one["route"]: one["loses_money"] for one in routes} == {"gw": True, "direct": False}
+    assert "Warning: The route `gw` loses money: an estimated $0.000400" in command(tmp_path).stdout
+
+
+@pytest.mark.parametrize("priced", ["local", "cloud"])
+async def test_an_unknown_price_is_not_zero(start, tmp_path, priced):
+    gateway = await start(tmp_path, **{priced: PAID[priced]})
+    await gateway.chat("EASY")
+    await gateway.chat("hard")
+    await gateway.chat(model="direct")
+    stats = await stats_of(gateway)
+    assert (stats["saved_usd"], stats["spent_usd"], stats["unpriced_requests"]) == (None, None, 2)
+    assert [one["saved_usd"] for one in stats["routes"]] == [0, None]
+    assert None in [one["saved_usd"] for one in stats["periods"]]
+    assert [one.saved_usd for one in await rows_of(gateway)] == [None, None, 0]
+    assert f"`targets.{'cloud' if priced == 'local' else 'local'}`" in notes(stats)
+    assert "net saving unknown" in command(tmp_path).stdout
+
+
+async def test_shadow_is_a_projection_without_agents(start, backend, tmp_path):
+    gateway = await start(tmp_path, mode="shadow", **PAID)
+    for n, history in enumerate(("EASY", "hard", run(OK, task="EASY too"))):
+        await gateway.chat(history, tools=[BASH])
+        await eventually(lambda n=n: gateway.finished[n:])
+    stats = await stats_of(gateway)
+    assert stats["shadow"] == {
+        "decided": 2,
+        "agent_requests": 1,
+        "local_share": 0.5,
+        "reasons": {"verified": 1, "unverified": 1},
+        "projected_saved_usd": pytest.approx(CAPABLE_CALL - 7 * LOCAL_CALL),
+    }
+    assert (stats["local"], stats["waited_seconds"]) == (0, 0)
+    assert stats["saved_usd"] == pytest.approx(-10 * LOCAL_CALL)
+    assert "background calls on `gw` cost $0.0010" in notes(stats)
+    assert "50.0% of 2 requests local" in command(tmp_path).stdout
+
+
+async def test_waiting_counts_against_the_time_saved(tmp_path):
+    escalated = [row(seconds=n + 2.0, gate_seconds=2.0) for n in range(1, 100)]
+    await write(tmp_path, *escalated, row(seconds=3.0, tier="local"), row("other", tier="local"))
+    stats = json.loads(command(tmp_path, "--json").stdout)
+    gated, other = stats["routes"]
+    assert (gated["waited_seconds"], gated["saved_seconds"]) == (198, 50 - 3 - 198)
+    assert gated["latency"]["capable"] == {"p50_seconds": 52, "p95_seconds": 97}
+    assert (other["saved_seconds"], stats["saved_seconds"]) == (None, None)
+
+
+async def test_filters(start, tmp_path):
+    await write(tmp_path, row(), row(age=7200), row("a'b", age=7200), row(age=10 * 86_400))
+    gateway = await start(tmp_path)
+    for query, count in {"": 4, "route=gw": 3, "since=1h": 1, "since=3h&route=a'b": 1}.items():
+        listed = (await gateway.send("GET", f"/v1/decisions?{query}")).json["decisions"]
+        assert ((await stats_of(gateway, f"?{query}"))["requests"], len(listed)) == (count, count)
+    assert command(tmp_path, "--route", "gw", "--since", "2 days").stdout.startswith("2 requests")
+    assert "are: a'b, gw." in command(tmp_path, "--route", "gateway").stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("stats?routes=gw", "routes"),
+        ("stats?since=yesterday", "24h"),
+        ("stats?format=xml", "json or csv"),
+        ("stats?route=a&route=b", "once"),
+        ("decisions?limit=-1", "1 to 1000"),
+    ],
+)
+async def test_a_bad_filter_is_refused(gateway, path, cause):
+    result = await gateway.send("GET", f"/v1/{path}")
+    assert (result.status, cause in result.json["error"]["message"]) == (400, True)
+
+
+def test_since_as_people_type_it():
+    now = 2e9
+    ages = {"90m": 5400, " 24H ": 86_400, "1.5 hours": 5400, "2w": 1_209_600, "99999999d": now}
+    assert {text: now - parse_since(text, now) for text in ages} == ages
+    assert parse_since("2026-03-31T14:00+02:00", now) == 1_774_958_400
+    assert parse_since("2026-03-31", now) == datetime(2026, 3, 31).timestamp()
+    for unclear in ("7", "1M", "01/02/2026", "1,5h", "-1d", "2026-13-01"):
+        with pytest.raises(RequestError, match="Write an age"):
+            parse_since(unclear, now)
+
+
+def test_small_sums_keep_their_digits():
+    shown = [dollars(amount) for amount in (1234.5, -0.0312, 0.000015, -1e-12, None)]
+    assert shown == ["$1,234.50", "-$0.0312", "$0.000015", "$0.00", "unknown"]
+
+
+async def test_csv_cells_stay_text(start, tmp_path):
+    names = ["\t=1", "+1", "-1", "007", "=1+1", "@x", 'a,"b"\n;=1', "é"]
+    await write(tmp_path, *(row(name, spent_usd=0.5) for name in names), row("ü", unpriced=1))
+    exported = command(tmp_path, "--csv").stdout_bytes
+    assert (await (await start(tmp_path)).send("GET", "/v1/stats?format=csv")).raw == exported
+    assert exported.startswith(b"\xef\xbb\xbf")
+    table = list(csv.DictReader(io.StringIO(exported.decode("utf-8-sig"), newline="")))
+    assert [one["route"] for one in table] == [*(f"'{n}" for n in names[:6]), *names[6:], "ü"]
+    assert [one["estimated_saved_usd"] for one in table] == ["-0.5"] * 8 + [""]
+    assert {(one["reason_unverified"], one["scope"]) for one in table} == {("1", "replica")}
+
+
+async def test_everyones_figures_need_an_admin_key(start, tmp_path):
+    gateway = await start(tmp_path, tables=GUARDED, **PRICED)
+    await gateway.chat("EASY", bearer("first-key"))
+    gateway.router.ledger._turned_away = 7
+    other = await stats_of(gateway, headers=bearer("second-key"))
+    assert not any(other[name] for name in ("requests", "calls", "scores", "periods", "routes"))
+    assert (other["latency"]["all"]["p50_seconds"], other["dropped_rows"]) == (None, None)
+    assert "dropped some rows" in notes(other)
+    own, admin = [await stats_of(gateway, headers=bearer(k)) for k in ("first-key", "admin-key")]
+    assert (own["requests"], own["callers"]) == (1, "own")
+    assert (admin["requests"], admin["callers"], admin["dropped_rows"]) == (1, "all", 7)
+
+
+async def test_a_missing_or_broken_ledger_is_named(start, tmp_path):
+    result = command(tmp_path / "none", "--json")
+    assert (json.loads(result.stdout)["requests"], "no ledger" in result.stderr) == (0, True)
+    assert not (tmp_path / "none").exists()
+    (tmp_path / "ledger.db").write_text("notes " * 100)
+    with pytest.raises(DataError, match="Not a directory"):
+        command(tmp_path / "ledger.db")
+    result = await (await start(tmp_path)).send("GET", "/v1/stats")
+    assert (result.status, b"not a database" in result.raw) == (503, True)
