@@ -239,6 +239,12 @@ async def test_what_stands_in_the_way_is_named(backend, configure, fill, changes
     assert not backend.calls
 
 
+async def test_requests_that_shadow_mode_skipped_are_named_as_such(fill):
+    await fill(shadow_reason=None, branch=None)
+    with pytest.raises(VouchgateError, match="20 have no shadow decision"):
+        await calibrate()
+
+
 @pytest.mark.parametrize("options", [("scores.csv",), ("--by", "topic"), ("--max-spend", "nan")])
 async def test_options_that_make_no_sense_are_refused(options):
     assert (await calibrate(*options)).exit_code == 2

@@ -42,7 +42,7 @@ def test_groups_keep_pace_with_each_other():
 
 
 def test_any_turn_of_a_conversation_is_as_likely_as_another_in_any_order():
-    common = {"branch": "answer", "threshold": 0.7} | SETUP | TEXTS
+    common = {"branch": "answer", "threshold": 0.7, "shadow_reason": "verified"} | SETUP | TEXTS
     rows = [
         Row(f"{n}.{k}", 0, "gw", "shadow", "", "served", 1, conversation=n, score=k / 2, **common)
         for n in range(900)

@@ -20,6 +20,7 @@ _SETUP = Provenance.__struct_fields__
 class LeftOut(StrEnum):
     """Each value follows a count of requests."""
 
+    NOT_TRIED = "have no shadow decision, as when too many were under way"
     STEPS = "had tool steps, which in shadow are the capable model's"
     NOT_JUDGED = "got no final answer in a branch that a score decides"
     CLOSED = "were not scored, because a calibration file had closed their branch"
@@ -70,6 +71,8 @@ def _lot(turn: ShadowTurn) -> bytes:
 
 
 def _turn_of(row: Row, running: Provenance) -> ShadowTurn | LeftOut:
+    if row.shadow_reason is None:
+        return LeftOut.NOT_TRIED
     if row.has_steps:
         return LeftOut.STEPS
     branch = fitted_with(Branch(row.branch), has_steps=False) if row.branch else None
