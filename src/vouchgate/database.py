@@ -25,7 +25,7 @@ def open_database(
             if not path.exists():
                 path.touch(mode=0o600)
         db = sqlite3.connect(
-            path or ":memory:", lock_seconds, isolation_level=None, check_same_thread=False
+            path or ":memory:", timeout=lock_seconds, isolation_level=None, check_same_thread=False
         )
         try:
             _migrate(db, migrations)

@@ -180,3 +180,9 @@ async def test_a_command_passes_on_exit_0():
 async def test_a_command_that_is_missing_is_named():
     with pytest.raises(SetupError, match=r"no-such-tool is not in the sandbox.*`readable`"):
         await Checker.started(CheckerSettings(command=("no-such-tool",)))
+
+
+async def test_a_readable_folder_that_is_missing_is_named(tmp_path):
+    settings = CheckerSettings(language="python", readable=(str(tmp_path / "gone"),))
+    with pytest.raises(SetupError, match=r"`readable` lists .*gone, which is missing"):
+        await Checker.started(settings)

@@ -4,7 +4,9 @@ import re
 
 _TRACEBACK = "Traceback (most recent call last):"
 _FRAME = '  File "'
-_RAISED = re.compile(r'  File ".*+\n(?:[ \t].*+\n)*+[\w.<>]++(?::(?P<message>.*+)|$)', re.MULTILINE)
+_RAISED = re.compile(
+    r'  File ".*+\n(?>(?:[ \t].*+\n)*)[\w.<>]++(?::(?P<message>.*+)|$)', re.MULTILINE
+)
 _EXCEPTION_LINE = re.compile(r"[\w.]++(?:(?<=\wError)|(?<=\wException)): ")
 _TOP_LEVEL = re.compile(r'\n  File ".*, in (?:<module>|_run_module_as_main)\n')
 _HANDLER_WORDS = ("caught", "error", "exception", "fail", "\u2717", "\u274c")

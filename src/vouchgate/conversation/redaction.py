@@ -10,10 +10,10 @@ _MARK = "[redacted]"
 # A key may be cut short, so its end is not required. Prose after a mere mention of one stays.
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
-    r"(?:(?:\s|\\{1,4}[nr]|[\"',+>#]|\d{1,6}[:\t]){1,40}+"
+    r"(?>(?:(?>(?:\s|\\{1,4}[nr]|[\"',+>#]|\d{1,6}[:\t]){1,40})"
     r"(?:[A-Za-z0-9+/=]{16,}+|[A-Za-z0-9+/=]++(?=[\r\n]|\\{1,4}[nr]| ?-----END|\Z)"
-    r"|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}+)|[A-Za-z0-9+/=]{16,}+)*+"
-    r"(?:(?:\s|\\{1,4}[nr]){0,40}+-----END [A-Z ]{0,50}-----)?"
+    r"|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}+)|[A-Za-z0-9+/=]{16,}+)*)"
+    r"(?:(?>(?:\s|\\{1,4}[nr]){0,40})-----END [A-Z ]{0,50}-----)?"
 )
 # A word also starts after an escaped newline or tab, as it does inside JSON arguments.
 _WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt]))"

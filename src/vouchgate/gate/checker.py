@@ -1,6 +1,7 @@
 """Run an attempt's code against its task's checks, in the sandbox."""
 
 import asyncio
+import os
 import re
 import secrets
 from collections.abc import Sequence
@@ -62,6 +63,9 @@ class Checker:
 
     async def probe(self) -> None:
         """Raise SetupError, with the fix, unless harmless code can pass."""
+        for path in self._readable:
+            if not await asyncio.to_thread(os.access, path, os.R_OK):
+                raise SetupError(f"`readable` lists {path}, which is missing or cannot be read.")
         limits = msgspec.structs.replace(self._limits, seconds=_PROBE_SECONDS)
         if command := self._settings.command:
             script = 'command -v "$0" || { echo "$0 is not in the sandbox"; exit 127; }'

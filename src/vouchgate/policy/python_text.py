@@ -9,7 +9,7 @@ from msgspec import Struct
 
 _TOKEN = re.compile(
     r'"""(?:[^\\]|\\.)*?"""|' r"'''(?:[^\\]|\\.)*?'''|"
-    r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|#[^\n]*+|\\\n|[][(){}\n`]""",
+    r""""(?>(?:[^"\\\n]|\\.)*)"|'(?>(?:[^'\\\n]|\\.)*)'|#[^\n]*+|\\\n|[][(){}\n`]""",
     re.DOTALL,
 )  # fmt: skip
 _OPENS_BLOCK = re.compile(r"(?:async +)?(?:def|class|if|for|while|with|try)\b|@\w")
@@ -17,9 +17,9 @@ _CONTINUES_BLOCK = re.compile(r"(?:elif\b.*|else *|except\b.*|finally *):")
 _STARTS_CODE = re.compile(
     r"(?:async +)?(?:def +\w+ *\(|class +\w+ *[(:]|(?:if|for|while|with)\b.*[:(\[,]|try *:)|@\w"
     r"|import +\w|from +[\w.]+ +import\b|(?:assert|raise|return|del)\b"
-    r"|[A-Za-z_][\w.]*+(?:[(\[]|(?:, *\w+)*+ *(?:: *[\w\[\], .|]++)?[-+*/|]?=(?!=))"
+    r"|[A-Za-z_][\w.]*+(?:[(\[]|(?>(?:, *\w+)*) *(?:: *[\w\[\], .|]++)?[-+*/|]?=(?!=))"
 )
-_NEXT_LINE = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+([ \t]*+)([^\n]*+)")
+_NEXT_LINE = re.compile(r"(?>(?:[ \t]*+(?:#[^\n]*+)?\n)*)([ \t]*+)([^\n]*+)")
 _LONGEST_LINE = 20_000
 _DEEPEST_BRACKETS = 50
 _FILE = "<conversation>"

@@ -12,12 +12,12 @@ from vouchgate.conversation.turns import Action, Step
 from vouchgate.policy.evidence import LastCheck
 
 _LAUNCHER = re.compile(
-    r"""(?:[({\s"']|\w+=\S*+\s|(?:ba|z)?sh -l?c |timeout (?:-\S+ )*+\S+ |xvfb-run (?:-a )?"""
+    r"""(?>(?:[({\s"']|\w+=\S*+\s|(?:ba|z)?sh -l?c |timeout (?>(?:-\S+ )*)\S+ |xvfb-run (?:-a )?"""
     r"|(?:sudo|env|time|nice|npx|bunx|uvx|do|then|if) "
-    r"|(?:uv|poetry|pdm|pipenv|hatch|bundle|pnpm|coverage) (?:run|exec) (?:--\S+ )*+)*+"
+    r"|(?:uv|poetry|pdm|pipenv|hatch|bundle|pnpm|coverage) (?:run|exec) (?>(?:--\S+ )*))*)"
 )
 _INTERPRETER = re.compile(
-    r"(?:\S*/)?(?:python[\d.]*|node|ruby|bash|sh) (?:-[WX] ?\S+ |-[A-Za-bd-z]+ )*+|-m "
+    r"(?:\S*/)?(?:python[\d.]*|node|ruby|bash|sh) (?>(?:-[WX] ?\S+ |-[A-Za-bd-z]+ )*)|-m "
 )
 _CHECK = re.compile(
     r"(?:\S*/)?(?:py\.?test|unittest|doctest|tox|nox|nosetests|jest|vitest|mocha|rspec|phpunit"
@@ -36,7 +36,7 @@ _FORMATTER = re.compile(
     r"(?:\S*/)?(?:(?:ruff format|black|isort|(?:cargo|go) fmt)(?!\S)(?!.*--(?:check|diff))"
     r"|prettier .*--write|gofmt -w|clang-format -i|(?:npm|pnpm|yarn) (?:run )?format$)"
 )
-_QUOTED = re.compile(r"""(?<!\S)#.*|\\.|(sh -l?c )?(?:'[^']*+'|"(?:[^"\\]|\\[\s\S])*+")""")
+_QUOTED = re.compile(r"""(?<!\S)#.*|\\.|(sh -l?c )?(?:'[^']*+'|"(?>(?:[^"\\]|\\[\s\S])*)")""")
 _CHECKING_TOOL = re.compile(r"(?:^|_)(?:run_?(?:tests?|build|lint\w*)|tests?|pytest|build|lint)$")
 _RED_SUMMARY = re.compile(
     r"\b[1-9]\d* (?:failed|failing|errors?)\b|(?:^|\\n)(?:FAILED|FAIL\b|Traceback \(most)"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
-_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*+\})*+)\}")
+_BOXED = re.compile(r"\\boxed\{((?>(?:[^{}]|\{[^{}]*+\})*))\}")
 _MARKED = re.compile(
     r"(?:^####(?= *[-$\d])|\banswer[*_ ]*+(?:is\b|would be\b|:))[*_:\s]*+([^\n]++)",
     re.IGNORECASE | re.MULTILINE,
