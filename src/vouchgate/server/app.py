@@ -11,6 +11,7 @@ from vouchgate.errors import BackendError, RequestError
 from vouchgate.gate.incoming import Incoming
 from vouchgate.gate.router import Router
 from vouchgate.offload import crunch, request_bytes
+from vouchgate.server import dashboard
 from vouchgate.server.access import Access, require_admin
 from vouchgate.server.load import Load, read_body
 from vouchgate.server.metrics import CONTENT_TYPE, Metrics
@@ -53,6 +54,7 @@ def create_app(router: Router, load: Load) -> web.Application:
     app.router.add_get("/metrics", _metrics)
     app.router.add_get("/v1/kill-switch", _kill_switch)
     app.router.add_put("/v1/kill-switch", _kill_switch)
+    app.router.add_get(dashboard.PATH, dashboard.show)
     Reports(router.ledger).add_to(app)
     return app
 
@@ -67,6 +69,8 @@ async def _front_door(request: web.Request, handler: Handler) -> web.StreamRespo
         with request.app[_LOAD]:
             return await handler(admitted)
     except RequestError as error:
+        if (error.status, request.method, request.path) == (401, "GET", dashboard.PATH):
+            return dashboard.page(401, _REFUSAL_HEADERS[401])
         return error_response(_protocol_of(request), error, _REFUSAL_HEADERS.get(error.status))
     except BackendError as error:
         return error_response(_protocol_of(request), error)

@@ -1,0 +1,131 @@
+"""The dashboard, in Chromium."""
+
+import asyncio
+
+import pytest
+
+from tests.support.browser import Page, chromium
+from tests.support.gateway import GUARDED, bearer, config_text, eventually, running_gateway
+from tests.support.ledger import CLOUD_PRICE, PRICED, WITH_TEXT
+from tests.support.script import Say, score
+
+pytestmark = pytest.mark.browser
+
+MARKUP = '</pre></td><img src=x onerror="document.title=1"><script>document.title=2</script> `&lt;`'
+FITS = "document.documentElement.scrollWidth <= document.documentElement.clientWidth"
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with chromium() as driver:
+        yield driver
+
+
+@pytest.fixture
+async def page(driver):
+    page = Page(driver)
+    await page.open("about:blank")
+    await page.resize(1280)
+    page.complaints()
+    return page
+
+
+@pytest.fixture(autouse=True)
+def scores_by_task(backend):
+    backend.on(attempt=Say("Paris", prompt_tokens=1000), serve=Say("Rome", prompt_tokens=1000))
+    backend.on(readout=lambda call: score(0.92 if "EASY" in call.text else 0.12))
+
+
+async def test_an_empty_dashboard_fills_by_itself(page, start, tmp_path):
+    gateway = await start(tmp_path)
+    await page.open(gateway.url)
+    assert f"{gateway.url}/v1" in await page.shows("#empty", "No requests")
+    await gateway.chat("EASY")
+    await page.shows("#tiles", "1 of 1 requests")
+    assert "saving\nunknown" in await page.shows("#tiles")
+    await page.shows("#warnings", "targets.local")
+    assert (await page.count("polyline"), page.complaints()) == (0, [])
+
+
+async def test_a_full_dashboard(page, start, tmp_path):
+    shadow = {"id": "trial", "type": "vgr", "mode": "shadow"}
+    shadow |= {"local_target": "local", "cloud_target": "cloud"}
+    gateway = await start(tmp_path, tables={"routes.trial": shadow}, **PRICED)
+    for task, route in (("EASY", "trial"), ("EASY", "gw"), ("EASY 2", "gw"), ("hard", "gw")):
+        last = await gateway.chat(task, model=route)
+    await eventually(lambda: len(gateway.finished) == 4)
+    await page.open(gateway.url)
+    tiles = await page.shows("#tiles", "2 of 4 requests")
+    assert "saving\n$0.006" in tiles
+    assert "if active\n$0.0031" in tiles
+    assert "verified\n2 50%" in await page.shows("#reasons")
+    assert [await page.count(one) for one in ("polyline", ".threshold", "#decisions a")] == [
+        2,
+        2,
+        4,
+    ]
+    await page.shows("#notes", "this replica alone")
+
+    await page.click("#decisions tbody td:nth-child(3)")
+    explanation = await page.shows("dialog", last.id)
+    assert "(needs 0.7)" in explanation
+    assert "thresholds.default" in explanation
+    await page.click("#close")
+    await page.choose("#route", "gw")
+    await page.shows("#tiles", "2 of 3 requests")
+    assert await page.count("#decisions a") == 3
+
+    await page.command("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
+    await page.click("#csv")
+    await eventually((saved := tmp_path / "vouchgate-stats.csv").exists)
+    assert saved.read_bytes() == (await gateway.send("GET", "/v1/stats?route=gw&format=csv")).raw
+    loaded = await page.run("performance.getEntriesByType('resource').map(one => one.name)")
+    assert {url.rpartition("/v1/")[0] for url in loaded} == {gateway.url}
+    assert page.complaints() == []
+
+
+@pytest.mark.parametrize("width", [1280, 340])
+async def test_markup_stays_text_and_the_page_fits(page, start, backend, tmp_path, width):
+    backend.on(attempt=MARKUP + "x" * 500)
+    local = {"id": "<i>small</i>", "price": CLOUD_PRICE}
+    route = "<b>" + "long" * 20
+    gateway = await start(tmp_path, tables=WITH_TEXT, id=route, local=local, cloud=PRICED["cloud"])
+    result = await gateway.chat(MARKUP, model=route)
+    await page.resize(width)
+    await page.open(f"{gateway.url}/#{result.id}")
+    assert (await page.shows("dialog pre")) == MARKUP
+    assert await page.run("document.querySelector('td.task').textContent") == MARKUP
+    await page.shows("#warnings", f"{route} loses money")
+    assert (await page.count("img, b, i"), await page.count("script")) == (0, 1)
+    assert (await page.run("document.title"), page.complaints()) == ("vouchgate", [])
+    assert await page.run(FITS)
+    assert await page.run(FITS.replace("documentElement", "querySelector('dialog')"))
+
+
+async def test_the_page_asks_for_a_key(page, start, tmp_path):
+    gateway = await start(tmp_path, tables=GUARDED | WITH_TEXT)
+    for name in ("first", "second"):
+        await gateway.chat(f"{name} secret", bearer(f"{name}-key"))
+    await page.open(gateway.url)
+    for key, problem in (("wrong", "does not know"), ("ключ", "ASCII")):
+        await page.shows("#sign-in")
+        await page.type("#key", f"{key}\n")
+        await page.shows("#problem", problem)
+    await page.type("#key", " first-key \n")
+    await page.shows("#decisions", "first secret")
+    await page.open(gateway.url)
+    assert "second secret" not in await page.shows("#decisions", "first secret")
+    await page.click("#change-key")
+    assert "secret" not in await page.run("document.querySelector('main').textContent")
+    await page.type("#key", "admin-key\n")
+    assert "first secret" in await page.shows("#decisions", "second secret")
+    assert [line for line in page.complaints() if "401" not in line] == []
+
+
+async def test_a_gateway_that_has_stopped_is_reported(page, backend, tmp_path):
+    async with running_gateway(config_text(backend.url), tmp_path) as gateway:
+        await gateway.chat()
+        await page.open(f"{gateway.url}/#0123")
+        await page.shows("dialog", "has no decision")
+        await page.click("#close")
+    await asyncio.gather(page.choose("#since", "All time"), page.shows("#problem", "out of date"))
