@@ -58,7 +58,7 @@ async def test_a_full_dashboard(page, start, tmp_path):
     tiles = await page.shows("#tiles", "2 of 4 requests")
     assert "saving\n$0.006" in tiles
     assert "if active\n$0.0031" in tiles
-    assert "verified\n2 50%" in await page.shows("#reasons")
+    assert "verified\n2\n50%" in await page.shows("#reasons")
     assert [await page.count(one) for one in ("polyline", ".threshold", "#decisions a")] == [
         2,
         2,

@@ -14,6 +14,7 @@ from tests.support.ledger import PRICED, WITH_TEXT
 from tests.support.script import HANG, Say, error, score
 from vouchgate import prompts
 from vouchgate.cli import app
+from vouchgate.config.calibration import FORMAT_VERSION
 from vouchgate.errors import DataError
 from vouchgate.ledger.evidence import score_text
 from vouchgate.ledger.reasons import wording_of
@@ -117,7 +118,7 @@ async def test_the_threshold_that_is_offered_does_change_the_decision(start, bac
         "answer": ("not asked: the route has no `cloud_judge_target`", None),
         "evidence": ("not asked: the route has no `cloud_judge_target`", None),
     }
-    assert "So it would with `thresholds.answer` at 0.699 or less." in found["would_change"]
+    assert "So would `thresholds.answer` at 0.699 or less." in found["would_change"]
     lowered = await start(tmp_path, thresholds={"answer": 0.699})
     served = await explained(lowered, await lowered.chat())
     assert served["would_change"] == [
@@ -166,6 +167,33 @@ async def test_a_check_is_evidence(start, tmp_path, verdict, reason, shown):
     assert (found["reason"], len(found["would_change"])) == (reason, 1)
     assert results(found)["custom_check"] == (shown, reason == "checked")
     assert results(found)["readout"] == ("not asked: the outcome was settled", None)
+
+
+async def test_a_calibrated_branch_offers_no_threshold_to_set(start, backend, tmp_path):
+    models = {"local_model": "small", "judge_model": "small", "capable_model": "big"}
+    branches = {"default": 0.81234, "chat": None}
+    calibration = {
+        "format_version": FORMAT_VERSION,
+        "max_harm": 0.05,
+        "confidence": 0.9,
+        "provenance": models | {"prompt_version": prompts.VERSION},
+        "branches": {
+            name: {"threshold": bar, "confidence": 0.95, "rows": 99}
+            for name, bar in branches.items()
+        },
+    }
+    (tmp_path / "fit.json").write_text(json.dumps(calibration))
+    gateway = await start(tmp_path, calibration=str(tmp_path / "fit.json"))
+    backend.on(typing=["agentic", "abstain", "chat"], readout=[score(0.8), score(0.8124)])
+    low, high, closed = [await explained(gateway, await gateway.chat(task)) for task in "ABC"]
+    assert (list(results(low)), high["reason"]) == (["readout"], "verified")
+    assert results(high)["readout"][0].startswith("0.812")
+    assert not results(high)["readout"][0].startswith("0.812 ")
+    assert "no safe threshold" in closed["rule"]
+    for found in (low, high, closed):
+        assert found["calibrated"]
+        assert "thresholds." not in " ".join(found["would_change"])
+    assert all("--max-harm" in found["would_change"][-1] for found in (low, closed))
 
 
 async def test_a_hold_names_its_escalation(start, backend, tmp_path):

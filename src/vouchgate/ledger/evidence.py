@@ -142,14 +142,13 @@ def ways_to_acceptance(row: Row, found: Evidence, rule: Rule) -> Iterator[str]:
         missing = [check for check in way if not rule.passes(check, found.signals)]
         needs = " and ".join(_need(check, rule) for check in missing)
         lacks_judge = any(check in found.impossible for check in missing)
-        yield f"It would have been served with {needs}." + (
-            " That needs a `cloud_judge_target`." * lacks_judge
-        )
+        judge = ", with a `cloud_judge_target` to ask," if lacks_judge else ""
+        yield f"{needs.capitalize()}{judge} would have served it."
         if missing == [Check.READOUT] and (score := found.signals.readout) is not None:
             if rule.calibrated:
                 yield "More labels or a higher `--max-harm` could lower the calibrated threshold."
             elif score >= 0.001:
-                yield f"So it would with `{_threshold_key(row)}` at {score_text(score)} or less."
+                yield f"So would `{_threshold_key(row)}` at {score_text(score)} or less."
 
 
 def ways_to_rejection(row: Row, found: Evidence, rule: Rule) -> Iterator[str]:

@@ -59,7 +59,7 @@ function timeline(stats, width) {
   const { periods } = stats;
   const step = stats.period_seconds * 1000;
   const [first, last] = [Date.parse(periods[0].start), Date.parse(periods.at(-1).start) + step];
-  const [left, plot, floor] = [62, 150, 214];
+  const [left, plot, floor] = [66, 150, 214];
   const x = (time) => left + ((time - first) / (last - first)) * (width - left);
   const lines = [
     { field: "saved_usd", style: "", name: "running total" },
@@ -91,8 +91,8 @@ function timeline(stats, width) {
         ? savingLines(lines, x, left, width, plot)
         : label(width / 2, plot / 2, "middle", "Unknown, because a price is missing"),
       bars,
-      label(left - 8, floor - 36, "end", whole(most)),
-      label(left - 8, floor, "end", "requests"),
+      label(left - 8, floor - 14, "end", "requests,"),
+      label(left - 8, floor, "end", `≤ ${whole(most)}`),
       label(left, floor + 15, "start", when(first, ...clock)),
       label(width, floor + 15, "end", when(last, ...clock)),
     ),
@@ -110,8 +110,8 @@ function reasonBars(counts, meanings) {
   return Object.entries(counts).map(([reason, count]) => {
     const bar = html("div", { class: `bar ${LOCAL_REASONS.includes(reason) ? "local" : "capable"}` });
     bar.style.width = `${(count / most) * 100}%`;
-    const share = html("span", { class: "muted" }, ` ${percent(count / total)}`);
-    const parts = [html("code", {}, reason), bar, html("span", {}, whole(count), share)];
+    const share = html("span", { class: "muted" }, percent(count / total));
+    const parts = [html("code", {}, reason), bar, html("span", {}, whole(count)), share];
     return html("div", { class: "reason", title: meanings[reason] }, parts);
   });
 }

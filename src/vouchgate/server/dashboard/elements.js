@@ -41,7 +41,11 @@ const fixed = (value, places) =>
 
 const whole = (count) => fixed(count, 0);
 
-const percent = (share) => (share === null ? "–" : `${fixed(share * 100, share < 0.01 && share ? 1 : 0)}%`);
+function percent(share) {
+  if (share === null) return "–";
+  const isNearAnEnd = share > 0 && share < 1 && Math.abs(share - 0.5) > 0.49;
+  return `${fixed(share * 100, isNearAnEnd ? 1 : 0)}%`;
+}
 
 function dollars(amount) {
   if (amount === null) return "unknown";

@@ -112,7 +112,7 @@ function tiles(stats) {
   const { latency, shadow, saved_seconds: saved } = stats;
   const tile = (title, figure, detail) =>
     html("div", { class: "card" }, title, html("strong", {}, figure), html("small", {}, detail));
-  const net = saved && `; est. ${duration(Math.abs(saved))} ${saved > 0 ? "saved" : "lost"} net`;
+  const net = saved && `; in all, an est. ${duration(Math.abs(saved))} ${saved > 0 ? "saved" : "lost"}`;
   return [
     tile(
       "Estimated net saving",
