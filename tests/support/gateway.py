@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
+from tests.support.samples import PATHS
 from vouchgate.config import parse_config
 from vouchgate.gate.router import Router
 from vouchgate.server.listen import listening
@@ -92,6 +93,9 @@ class Client:
             messages = [{"role": "user", "content": messages}]
         body = {"model": "gw", "messages": messages, **fields}
         return await self.send("POST", "/v1/chat/completions", json=body, headers=headers)
+
+    async def post(self, format, body, headers=None):
+        return await self.send("POST", PATHS[format], json=body, headers=headers)
 
     async def kill_switch(self, engaged, headers=None):
         return await self.send("PUT", "/v1/kill-switch", json={"engaged": engaged}, headers=headers)

@@ -20,6 +20,7 @@ from vouchgate.conversation.messages import (
 )
 from vouchgate.conversation.pairing import paired, with_valid_ids
 from vouchgate.conversation.request import Request, Tool, ToolChoice
+from vouchgate.errors import RequestError
 from vouchgate.wire.attachments import as_text
 from vouchgate.wire.documents import cannot_translate, dump, salvage
 from vouchgate.wire.openai import is_closed
@@ -87,6 +88,12 @@ def _properties_in(lists: list[object]) -> Json:
 
 def _messages(message: Message, freeform: set[str]) -> list[Message]:
     parts = tuple(kept for part in message.parts if (kept := _part(part, freeform)))
+    if message.role == "user" and not parts:  # even a blank message ends the assistant's turn
+        return [Message("user", (Text(""),))]
+    if message.role not in ("assistant", "tool") and ToolCall in map(type, parts):
+        raise RequestError(
+            f"A `{message.role}` message holds a tool call. Only the assistant's may."
+        )
     media = tuple(part for part in parts if isinstance(part, Media))
     if message.role == "user" or not media:
         return [Message(message.role, parts)]

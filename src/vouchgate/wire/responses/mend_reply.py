@@ -63,7 +63,7 @@ class _Mender(Mender):
         keys = (given.get("id"), event.get("item_id"), event.get("output_index"))
         begins = kind == "response.output_item.added"
         item = None if begins else self._find(*keys, given.get("call_id"))
-        is_done = item is self._thinking and bool(given)
+        is_done = bool(given and item) and item is self._thinking
         is_other = item is not self._thinking if item else kind not in _SIGNS_OF_LIFE
         if self._thinking and (is_other or (is_done and self._is_unsigned(given))):
             self._drop(self._thinking)

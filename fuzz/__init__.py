@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of the gateway's own parsers. Run `python -m fuzz --help`."""
