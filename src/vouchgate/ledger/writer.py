@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import Future
-from itertools import chain
+from math import nan
 from pathlib import Path
 
 import msgspec
@@ -154,9 +154,11 @@ def _insert(db: sqlite3.Connection, rows: list[Row]) -> None:
     # `executemany` would give up and retake the interpreter's lock for each row.
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):
         some = rows[start : start + _ROWS_PER_STATEMENT]
-        values = list(chain.from_iterable(map(to_values, some)))
+        # SQLite stores NaN as NULL, and Python binds it far faster than None.
+        values = [nan if value is None else value for row in some for value in to_values(row)]
         places = ",".join([_PLACES] * len(some))
-        db.execute(f"INSERT INTO decisions ({','.join(COLUMNS)}) VALUES {places}", values)
+        # A failure rolls the whole batch back, so the statement needs no journal of its own.
+        db.execute(f"INSERT OR FAIL INTO decisions ({','.join(COLUMNS)}) VALUES {places}", values)
 
 
 def _price(db: sqlite3.Connection, batch: list[Entry]) -> None:
