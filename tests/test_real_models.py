@@ -119,6 +119,8 @@ def test_a_wheel_runs_the_demo_and_its_base_install_is_light(tmp_path):
     assert (base.returncode, "embedded" in base.stderr) == (2, True)
     packages = {path.name for path in tmp_path.glob(".venv/lib/*/site-packages/*")}
     assert "vouchgate" in packages
+    page = "from vouchgate.server import dashboard; dashboard.page()"  # it reads all its files
+    subprocess.run([tmp_path / ".venv/bin/python", "-c", page], cwd=tmp_path, check=True)
     assert not {"numpy", "xllamacpp", "gguf", "huggingface_hub"} & packages
     assert_the_demo_ran(installed(tmp_path, f"{wheel}[embedded]"))
 

@@ -57,6 +57,21 @@ async def test_old_rows_are_pruned(path, monkeypatch):
     assert [one.id for one in stored(path)] == ["1.9"]
 
 
+async def test_pruned_text_leaves_the_disk_while_the_gateway_runs(path):
+    def on_disk():
+        return b"".join(file.read_bytes() for file in path.parent.iterdir())
+
+    ledger, old = Ledger(path, 30), row("old", age=3 * 86_400)
+    old.task = "a secret " * 1000
+    ledger.add(old)
+    await ledger.close()
+    assert b"a secret" in on_disk()
+    ledger = Ledger(path, 2)
+    await ledger.flush()
+    assert b"a secret" not in on_disk()
+    await ledger.close()
+
+
 async def test_writers_share_a_file_and_its_prefixes(path):
     ledgers = [Ledger(path, 30) for _ in range(3)]
     price = Price(input=1e6, output=0, cache_read=0)

@@ -61,6 +61,18 @@ async def test_sigterm_finishes_open_streams_and_flushes_the_ledger(
     assert outcomes(tmp_path) == ["served"] * 4
 
 
+async def test_any_worker_explains_a_decision_at_once(serve):
+    async def ask_and_explain(number):
+        result = await gateway.chat(f"Why {number}?", ALONE)
+        return (await gateway.send("GET", f"/v1/decisions/{result.id}", headers=ALONE)).status
+
+    async with serve("--workers", 2) as gateway:
+        await logged(gateway, "Listening")
+        assert await asyncio.gather(*map(ask_and_explain, range(40))) == [200] * 40
+        stats = (await gateway.send("GET", "/v1/stats")).json
+    assert (stats["requests"], stats["dropped_rows"]) == (40, 0)
+
+
 async def test_the_drain_has_an_end(serve, backend, tmp_path):
     backend.on(serve=HANG)
     async with serve(tables={"server": {"drain_seconds": 0.1}}) as gateway:

@@ -116,10 +116,10 @@ class Ledger:
         if self._db is None:
             self._db = open_database(self.path, MIGRATIONS, LOCK_SECONDS)
             self._db.execute("PRAGMA secure_delete = ON")
+        if time.monotonic() >= self._prune_at:
+            self._prune(self._db)
         with self._db as db:
             db.execute("BEGIN IMMEDIATE")
-            if time.monotonic() >= self._prune_at:
-                self._prune(db)
             _price(db, batch)
             _insert(db, [row for row, _ in batch])
             if drops := self.unstored_drops:
@@ -138,6 +138,8 @@ class Ledger:
             db.execute("DELETE FROM drops WHERE time < ?", (oldest,))
             db.execute("DELETE FROM prefixes WHERE time < ?", (now - 2 * CACHE_SECONDS,))
             self._prune_at = time.monotonic() + _PRUNE_SECONDS
+            if gone.rowcount:  # until a checkpoint, their text is still on the disk
+                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _warn(self, error: Exception, effect: str) -> None:
         if time.monotonic() >= self._warn_at:
