@@ -26,9 +26,12 @@ schema_version = 1
 {_tables("local", local.server.table, local.model)}
 # Longer prompts go straight to the capable model. {fit.window.origin}
 {window}
+# `vouchgate stats` needs a price on each target, in US dollars for a million tokens.
+# price = {{ input = 0, output = 0 }}
 
 # The capable model serves whatever the gate does not accept.
 {_tables("capable", capable.server.table, capable.model)}
+# price = {{ input = 3, output = 15, cache_read = 0.3, cache_write = 3.75 }}  # use your own
 
 [routes.{ROUTE}]
 id = "{ROUTE}"  # the model name that clients send
