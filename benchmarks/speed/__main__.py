@@ -74,11 +74,12 @@ def answers(port):
         return False
 
 
-async def send(client, server, load, body=None):
+async def send(client, server, load, body=None, agent=0):
     data = body or load.body.replace(loads.NONCE.encode(), b"%d" % next(_nonces))
     path = loads.CHAT if server.name == "backend" else load.path
+    session = {"x-session-id": str(agent)} if load.reason != "passthrough" else None
     started = time.perf_counter()
-    async with client.post(server.url + path, data=data) as response:
+    async with client.post(server.url + path, data=data, headers=session) as response:
         reply = await response.read()
     reason = response.headers.get("x-vouchgate-reason", load.reason)
     is_cut = b'"stream"' in data[-100:] and b"word199" not in reply
@@ -88,12 +89,12 @@ async def send(client, server, load, body=None):
 
 
 async def cpu_per_request(client, server, load, requests):
-    async def connection():
+    async def connection(agent):
         while next(left, None) is not None:
-            await send(client, server, load)
+            await send(client, server, load, agent=agent)
 
     left, before = iter(range(requests)), server.cpu()
-    await asyncio.gather(*(connection() for _ in range(CONNECTIONS)))
+    await asyncio.gather(*map(connection, range(CONNECTIONS)))
     await asyncio.sleep(0.5)  # work that was put off, such as a ledger's, counts too
     return (server.cpu() - before) / requests
 
@@ -112,7 +113,8 @@ async def measure(backend, gateways, chosen, runs):
         for name, load in chosen.items():
             servers = gateways[:1] if name in loads.GATED else gateways
             for server in servers:
-                await send(client, server, load, load.primer)
+                for agent in range(CONNECTIONS):
+                    await send(client, server, load, load.primer, agent)
                 await cpu_per_request(client, server, load, 2 * CONNECTIONS)
             for _, server in itertools.product(range(runs), servers):
                 # A gateway that is far slower needs far fewer requests to be measured.

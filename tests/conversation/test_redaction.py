@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
+from vouchgate.conversation import redaction
 from vouchgate.conversation.redaction import redact
 
 FILL = "a1B2c3D4e5" * 4
@@ -39,6 +42,21 @@ FILL = "a1B2c3D4e5" * 4
 )
 def test_a_secret_is_removed_and_nothing_else(before, secret, after):
     assert redact(before + secret + after) == f"{before}[redacted]{after}"
+
+
+PIECES = (
+    *("\n", " ", "=", ": ", '"', "İ", ".", "a1B2c3D4", "filler text.\n" * 20, "a" * 16),
+    *("sk-", "hf_", "AKIA", "ABCD1234", "eyJ", "SG.", "Bearer ", "Authorization: Basic "),
+    *("API_KEY", "Token", "secret", "passwd", "://u:", "@", "x.org"),
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
+@example("hf_" + "a" * 16)
+@example("SG.aaaaaaaa.bbbbbbbb")
+def test_the_lines_that_are_skipped_hold_no_secret(text):
+    assert redact(text) == redaction._redact_lines(text)
 
 
 @pytest.mark.parametrize(

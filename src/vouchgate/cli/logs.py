@@ -23,6 +23,9 @@ def start_logging(
     handler: logging.Handler = logging.StreamHandler()
     if file:
         handler = RotatingFileHandler(file, maxBytes=_FILE_BYTES, backupCount=1, encoding="utf-8")
+    # Neither format shows these, and finding them out is a third of a line's cost.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler.setFormatter(_JsonLines() if as_json else _TextLines())
     handler.addFilter(_is_not_bad_http)
     logging.basicConfig(handlers=[handler], force=True)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
@@ -31,7 +30,7 @@ _WRITING_CODE = re.compile(
 def arguments_of(call: ToolCall) -> Json | None:
     """None if the arguments are not a JSON object."""
     try:
-        return load(call.arguments.encode(), dict[str, Any])
+        return load(call.arguments.encode(), Json)
     except (msgspec.DecodeError, RecursionError):
         return None
 

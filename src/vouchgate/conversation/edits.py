@@ -1,7 +1,7 @@
 """Changes that fit a request to one target."""
 
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 
 from msgspec import structs
 
@@ -29,30 +29,27 @@ def for_another_model(request: Request) -> Request:
 
 
 def _is_providers_own(part: Part) -> bool:
-    return isinstance(part, Opaque) or is_sealed(part)
+    return type(part) is Opaque or (type(part) is Reasoning and is_sealed(part))
 
 
 def is_sealed(part: Part) -> bool:
     """Reasoning that is valid only where it came from."""
-    return isinstance(part, Reasoning) and part.signature is not None
+    return type(part) is Reasoning and part.signature is not None
 
 
 def is_unsigned(part: Part) -> bool:
     """Reasoning that lacks the signature which its format calls for."""
-    return isinstance(part, Reasoning) and part.signature == ""
+    return type(part) is Reasoning and part.signature == ""
 
 
 def without_parts(request: Request, unwanted: Callable[[Part], bool]) -> Request:
     """Only the assistant's messages change. One that is left empty keeps its place."""
-    changed = {
-        index: message.with_parts(part for part in message.parts if not unwanted(part))
-        for index, message in enumerate(request.messages)
-        if message.role == "assistant" and any(map(unwanted, message.parts))
-    }
-    if not changed:
-        return request
-    messages = tuple(changed.get(index, old) for index, old in enumerate(request.messages))
-    return structs.replace(request, messages=messages)
+    messages, is_changed = list(request.messages), False
+    for index, message in enumerate(messages):
+        if message.role == "assistant" and any(map(unwanted, message.parts)):
+            messages[index] = message.with_parts(filterfalse(unwanted, message.parts))
+            is_changed = True
+    return structs.replace(request, messages=tuple(messages)) if is_changed else request
 
 
 def with_one_system_message(request: Request) -> Request:

@@ -25,6 +25,7 @@ from vouchgate.conversation.messages import (
 from vouchgate.conversation.request import Request
 
 _encode = msgspec.json.Encoder(order="sorted").encode
+_pack = msgspec.msgpack.Encoder().encode  # it copies text, where JSON has to escape it
 
 
 class Anchor(Struct, frozen=True):
@@ -39,14 +40,15 @@ class Fingerprints:
 
     def __init__(self, request: Request) -> None:
         self._messages = request.messages
-        self._hash = hashlib.sha256(_encode(_essence(request.system)))
+        self._hash = hashlib.sha256(_pack(_essence(request.system)))
         self._known = [self._hash.digest()]
 
     def through(self, count: int) -> str:
-        for message in self._messages[len(self._known) - 1 : count]:
-            self._hash.update(_encode((message.role, _essence(message.parts))))
-            self._known.append(self._hash.digest())
-        return self._known[count].hex()
+        update, digest, known = self._hash.update, self._hash.digest, self._known
+        for message in self._messages[len(known) - 1 : count]:
+            update(_pack((message.role, _essence(message.parts))))
+            known.append(digest())
+        return known[count].hex()
 
     def anchor(self, count: int) -> Anchor:
         return Anchor(count, self.through(count))
@@ -60,19 +62,19 @@ def name_of(*pieces: object) -> str:
 
 
 def _essence(parts: tuple[Part, ...]) -> list[object]:
-    return [essence for part in parts if (essence := _essence_of(part))]
+    return [*filter(None, map(_essence_of, parts))]
 
 
 def _essence_of(part: Part) -> object:
+    if type(part) is Text:
+        return without_attribution(part.text)
+    if type(part) is ToolResult:
+        return ("result", part.call_id, bool(part.is_error), _essence(part.content))
+    if type(part) is ToolCall:
+        return ("call", part.id, part.name, _encode(canonical_arguments(part)))
     match part:
-        case Text():
-            return without_attribution(part.text)
-        case ToolResult():
-            return ("result", part.call_id, bool(part.is_error), _essence(part.content))
-        case ToolCall():
-            return ("call", part.id, part.name, canonical_arguments(part))
         case Media(kind="other"):
-            return (part.kind, unmarked(part).source)
+            return (part.kind, _encode(unmarked(part).source))
         case Media():
             return (part.kind, part.url, part.file_id, part.name)
         case Refusal():

@@ -1,7 +1,9 @@
 """JSON as clients and models write it."""
 
 import re
-from typing import TypeVar
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Raw
@@ -14,9 +16,16 @@ _SURROGATES = re.compile(
 
 
 def load(data: bytes | Raw, shape: type[T]) -> T:
+    decode: Callable[[bytes | Raw], T] = _decoder(cast(Hashable, shape))
     try:
-        return msgspec.json.decode(data, type=shape)
+        return decode(data)
     except msgspec.DecodeError:
         # JavaScript clients clip strings in the middle of an emoji.
         whole = _SURROGATES.sub(lambda found: rb"\ufffd" if found[1] else found[0], bytes(data))
-        return msgspec.json.decode(whole, type=shape)
+        return decode(whole)
+
+
+@cache
+def _decoder(shape: Any) -> Callable[[bytes | Raw], Any]:
+    """Making one takes ten times as long as decoding a small document."""
+    return msgspec.json.Decoder(shape).decode

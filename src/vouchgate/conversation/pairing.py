@@ -7,30 +7,34 @@ from msgspec import structs
 
 from vouchgate.conversation.messages import Message, Part, Text, ToolCall, ToolResult
 
+_Places = dict[str, list[tuple[list[ToolResult], int]]]  # where the results of an id belong
 _NO_RESULT = (Text("[This call has no result.]"),)
 
 
 def paired(messages: Sequence[Message]) -> list[Message]:
     """Each reply of the assistant as one message, followed at once by one with all its results."""
     ordered: list[Message | list[ToolResult]] = []
-    awaited: dict[str, list[tuple[list[ToolResult], int]]] = {}
+    awaited: _Places = {}
     for message in _replies_joined(messages):
         if message.role == "tool":
             for result in message.parts:
-                if isinstance(result, ToolResult) and (places := awaited.get(result.call_id)):
+                if type(result) is ToolResult and (places := awaited.get(result.call_id)):
                     results, position = places.pop(0)
                     results[position] = result
-                elif isinstance(result, ToolResult):
+                elif type(result) is ToolResult:
                     heading = Text(f"[The result of the tool call {result.call_id}:]")
                     ordered.append(Message("user", (heading, *result.content)))
             continue
         ordered.append(message)
-        if calls := [part for part in message.parts if isinstance(part, ToolCall)]:
-            results = [ToolResult(call.id, _NO_RESULT) for call in calls]
+        results = []
+        asked: _Places = {}
+        for call in message.parts:
+            if type(call) is ToolCall:
+                asked.setdefault(call.id, []).append((results, len(results)))
+                results.append(ToolResult(call.id, _NO_RESULT))
+        if results:
             ordered.append(results)
-            awaited.update((call.id, []) for call in calls)
-            for position, call in enumerate(calls):
-                awaited[call.id].append((results, position))
+            awaited.update(asked)
     return [Message("tool", tuple(each)) if isinstance(each, list) else each for each in ordered]
 
 
@@ -57,20 +61,20 @@ def with_valid_ids(
     messages: tuple[Message, ...], is_valid: Callable[[str], object], *, unique: bool
 ) -> tuple[Message, ...]:
     """`messages` itself, if no id has to change."""
-    ids = [part.id for each in messages for part in each.parts if isinstance(part, ToolCall)]
+    ids = [part.id for each in messages for part in each.parts if type(part) is ToolCall]
     if all(map(is_valid, ids)) and not (unique and len(set(ids)) < len(ids)):
         return messages
     occurrences: dict[str, int] = {}
     awaited: dict[str, list[str]] = {}
 
     def fitted(part: Part) -> Part:
-        if isinstance(part, ToolCall):
+        if type(part) is ToolCall:
             occurrence = occurrences[part.id] = occurrences.get(part.id, -1) + 1
             keeps = is_valid(part.id) and not (unique and occurrence)
             new = part.id if keeps else substitute_id(part.id, occurrence)
             awaited.setdefault(part.id, []).append(new)
             return structs.replace(part, id=new)
-        if isinstance(part, ToolResult) and awaited.get(part.call_id):
+        if type(part) is ToolResult and awaited.get(part.call_id):
             return structs.replace(part, call_id=awaited[part.call_id].pop(0))
         return part
 

@@ -4,6 +4,8 @@ Every pattern starts at a literal or a word's start and never rescans, so the wo
 """
 
 import re
+import string
+from collections.abc import Iterator
 
 _MARK = "[redacted]"
 
@@ -42,9 +44,39 @@ _ASSIGNED = re.compile(
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)(?!\d{1,5}/)[^\s\"'<>]{1,200}@")
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@[\w-]++(?:\.[\w-]++)*\.[^\W\d_]{2,}")
 
+# Each match of a pattern but `_PRIVATE_KEY` stands on one line, and holds one of these cues.
+_CUES = (b"key", b"token", b"secret", b"passw", b"bearer", b"authoriz", b"@", b"eyj", b"sg.")
+_LONG_WORD = b"w" * 19
+_WORD_BYTES = f"{string.ascii_lowercase}{string.digits}_-".encode()
+_WORDS_AS_W = bytes.maketrans(_WORD_BYTES, b"w" * len(_WORD_BYTES))
+_SHORTEST_STRETCH = 200  # so that a text of many short lines is not taken one by one
+
 
 def redact(text: str) -> str:
-    text = _PRIVATE_KEY.sub(_MARK, text)
+    if "PRIVATE KEY" in text:
+        text = _PRIVATE_KEY.sub(_MARK, text)
+    pieces: list[str] = []
+    done = 0
+    for start, end in sorted(_suspect_lines(text)):
+        if end > done:
+            pieces += (text[done:start], _redact_lines(text[max(start, done) : end]))
+            done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _suspect_lines(text: str) -> Iterator[tuple[int, int]]:
+    """Finding a cue is ten times as quick as trying the patterns."""
+    lower = text.encode("ascii", "replace").lower()
+    searches = [(lower, cue) for cue in _CUES] + [(lower.translate(_WORDS_AS_W), _LONG_WORD)]
+    for searched, cue in searches:
+        end = 0
+        while (found := searched.find(cue, end)) >= 0:
+            start = max(end, lower.rfind(b"\n", end, found) + 1)
+            end = lower.find(b"\n", max(found, start + _SHORTEST_STRETCH)) + 1 or len(text)
+            yield start, end
+
+
+def _redact_lines(text: str) -> str:
     text = _URL_PASSWORD.sub(rf"\1{_MARK}@", text)
     text = _TOKEN.sub(_MARK, text)
     text = _BEARER.sub(rf"\1{_MARK}", text)

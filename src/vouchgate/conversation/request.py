@@ -74,4 +74,4 @@ class Request(Struct, frozen=True):
 
     @property
     def has_media(self) -> bool:
-        return any(media_in(part for message in self.messages for part in message.parts))
+        return bool(media_in([part for message in self.messages for part in message.parts]))

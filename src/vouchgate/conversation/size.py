@@ -1,6 +1,7 @@
 """Estimate a prompt's size without a tokenizer."""
 
 from functools import cached_property
+from itertools import filterfalse
 
 import msgspec
 
@@ -20,20 +21,23 @@ class PromptSize:
             pieces += (tool.name, tool.description, msgspec.json.encode(tool.schema).decode())
         for message in request.messages:
             for part in message.parts:
-                if isinstance(part, Text | ToolResult):
+                if type(part) is Text or type(part) is ToolResult:
                     pieces.append(part.text)
-                elif isinstance(part, ToolCall):
+                elif type(part) is ToolCall:
                     pieces += (part.name, part.arguments)
-        self._text = " ".join(pieces)
+        self._pieces = pieces
+        self._length = sum(map(len, pieces)) + len(pieces) - 1
         self._framing = _TOKENS_PER_MESSAGE * (len(request.messages) + 1)
 
     @cached_property
     def _collapsed(self) -> str:
-        return " ".join(self._text.split())
+        return " ".join(" ".join(self._pieces).split())
 
     @cached_property
     def high(self) -> int:
-        return len(self._text.encode()) // 3 + self._framing
+        wide = filterfalse(str.isascii, self._pieces)
+        size = self._length + sum(len(piece.encode()) - len(piece) for piece in wide)
+        return size // 3 + self._framing
 
     @cached_property
     def likely(self) -> int:
@@ -46,13 +50,15 @@ class PromptSize:
     def exceeds(self, window: int) -> bool:
         return self.high >= window and self.likely >= window
 
-    def room_in(self, window: int) -> int:
+    def room_in(self, window: int, wanted: int) -> int:
         """Tokens left for a reply. Erring low matters: vLLM refuses a limit that cannot fit."""
-        return max(1, window - self.high, (window - self.likely) // 2)
+        if wanted <= window - self.high:
+            return wanted
+        return min(wanted, max(1, window - self.high, (window - self.likely) // 2))
 
     def was_cut(self, reported_input: int) -> bool:
         """Did the server silently drop most of the prompt?"""
-        if reported_input * 16 >= len(self._text):
+        if reported_input * 16 >= self._length:
             return False
         low = len(self._collapsed) / 8
         return low > _SMALLEST_CUT_PROMPT and reported_input < low / 2

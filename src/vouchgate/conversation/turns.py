@@ -90,10 +90,10 @@ def current_turn(
 def task_in(messages: Sequence[Message], index: int, own_prefixes: tuple[str, ...]) -> str | None:
     """What a person wrote in a user message, or None if all of it is the client's."""
     parts = messages[index].parts
-    blocks = [written_by_person(p.text, own_prefixes) for p in parts if isinstance(p, Text)]
+    blocks = [written_by_person(p.text, own_prefixes) for p in parts if type(p) is Text]
     # Clients put a tool's screenshot into a user message right after the tool's result.
     after_result = index > 0 and messages[index - 1].role == "tool"
-    shows_media = not after_result and any(isinstance(part, Media) for part in parts)
+    shows_media = not after_result and any(type(part) is Media for part in parts)
     return "\n\n".join(filter(None, blocks)) if any(blocks) or shows_media else None
 
 
@@ -115,11 +115,11 @@ def steps_in(messages: Sequence[Message]) -> list[Step]:
             replies.append(([], []))
         role = message.role
         for part in message.parts:
-            if isinstance(part, ToolResult):
+            if type(part) is ToolResult:
                 _place_result(part, awaited, replies)
-            elif role == "assistant" and isinstance(part, Text):
+            elif role == "assistant" and type(part) is Text:
                 replies[-1][0].append(part.text)
-            elif role == "assistant" and isinstance(part, ToolCall):
+            elif role == "assistant" and type(part) is ToolCall:
                 actions = replies[-1][1]
                 if part.id not in awaited or awaited[part.id][0][0] is not actions:
                     awaited[part.id] = []

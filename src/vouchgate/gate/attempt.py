@@ -34,7 +34,7 @@ class Attempt:
         """The attempt, or why there is none."""
         limit = self._request.max_tokens or self._model.default_limit
         if limit and self._window:
-            limit = min(limit, self._size.room_in(self._window))
+            limit = self._size.room_in(self._window, limit)
         request = structs.replace(self._request, max_tokens=limit, stream_usage=True)
         try:
             async with asyncio.timeout_at(deadline):

@@ -25,6 +25,6 @@ async def count_tokens(model: Model, incoming: Incoming) -> bytes:
 
 
 def _estimate(request: Request, model: Model) -> int:
-    attachments = sum(1 for message in request.messages for _ in media_in(message.parts))
+    attachments = sum(len(media_in(message.parts)) for message in request.messages)
     text = PromptSize(request, model.target.system_prompt).typical
     return text + attachments * _TOKENS_PER_ATTACHMENT

@@ -179,7 +179,7 @@ class Trial:
         checks = self._tier.checks
         branch = await checks.branch_for(branch, turn, reply)
         run = await crunch(Run.of, turn)
-        rule = rule_for(branch, run, policy)
+        rule = await crunch(rule_for, branch, run, policy)
         if rule.is_open:
             signals = await checks.gather(signals, branch, turn, reply, self._deadline)
         asked, signals = await self._tier.verifiers.gather(

@@ -1,11 +1,22 @@
 """How a turn's tool calls went."""
 
-from typing import Self
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Protocol, Self
 
 from msgspec import Struct
 
 from vouchgate.conversation.failures import failed
+from vouchgate.conversation.messages import ToolResult
 from vouchgate.conversation.turns import Turn
+
+
+class Outcomes(Protocol):
+    """Whether each result of one step failed. A tuple will do."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[bool]: ...
 
 
 class Run(Struct, frozen=True):
@@ -14,7 +25,7 @@ class Run(Struct, frozen=True):
     `earlier` is the latest earlier turn that had results. It counts only when this one has none.
     """
 
-    steps: tuple[tuple[bool, ...], ...] = ()
+    steps: Sequence[Outcomes] = ()
     earlier: "Run | None" = None
 
     @classmethod
@@ -25,13 +36,32 @@ class Run(Struct, frozen=True):
         return cls((), cls(earlier) if earlier else None)
 
     @property
+    def results(self) -> int:
+        return sum(map(len, self.steps))
+
+    @property
     def failures(self) -> list[bool]:
-        return [failure for step in self.steps for failure in step]
+        return list(chain.from_iterable(self.steps))
 
     @property
     def ends_clean(self) -> bool:
         return not any(next(filter(None, reversed(self.steps)), ()))
 
 
-def _outcomes(turn: Turn) -> tuple[tuple[bool, ...], ...]:
-    return tuple(tuple(map(failed, results)) for step in turn.steps if (results := step.results))
+class _Unread:
+    """Most rules ask about the last step alone, so results are read only on demand."""
+
+    def __init__(self, results: list[ToolResult]) -> None:
+        self._results = results
+        self._failed: list[bool] = []
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __iter__(self) -> Iterator[bool]:
+        self._failed = self._failed or list(map(failed, self._results))
+        return iter(self._failed)
+
+
+def _outcomes(turn: Turn) -> list[Outcomes]:
+    return [_Unread(results) for step in turn.steps if (results := step.results)]

@@ -119,18 +119,17 @@ def rule_for(branch: Branch, run: Run, policy: Policy) -> Rule:
 
 
 def _agentic_rule(run: Run, policy: Policy) -> Rule:
-    failures = run.failures
-    if not failures:
+    if not run.results:
         # No work was shown, so the low agentic threshold has not been earned.
         if run.earlier and _agentic_rule(run.earlier, policy) is _RULED_OUT:
             return _RULED_OUT
         return rule_for(Branch.DEFAULT, run, policy)
     if not run.ends_clean:
         return _RULED_OUT
-    if not any(failures) or len(failures) <= LONGEST_SHORT_RUN:
+    if run.results <= LONGEST_SHORT_RUN or not any(run.failures):
         return _scored(Branch.AGENTIC, policy, (R,), (D,))
     tail = policy.confirmed_recovery_min_clean_tail
-    if tail is None or any(failures[-max(tail, 1) :]):
+    if tail is None or any(run.failures[-max(tail, 1) :]):
         return _RULED_OUT
     return _scored(Branch.AGENTIC, policy, (R, CE), (D, CE))
 

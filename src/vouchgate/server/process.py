@@ -31,6 +31,7 @@ def serve_until_stopped(
             await until_stopped(parent)
 
     _allow_many_sockets()
+    _keep_freed_memory()
     gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if workers == 1:
@@ -40,6 +41,14 @@ def serve_until_stopped(
 
     with shared_with_workers():
         supervise(workers, bound, lambda parent: run(serve(parent)))
+
+
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a block this big, it stops handing smaller ones back to the kernel.
+
+    Otherwise every long request pays for fresh pages.
+    """
+    bytes(8 * 2**20)
 
 
 def _allow_many_sockets() -> None:

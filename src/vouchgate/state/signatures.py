@@ -27,7 +27,7 @@ class Signatures:
         stale = {each for each, under in zip(signatures, found, strict=True) if under not in valid}
         if not stale:
             return request
-        return without_parts(request, lambda p: isinstance(p, Reasoning) and p.signature in stale)
+        return without_parts(request, lambda p: type(p) is Reasoning and p.signature in stale)
 
     async def bind(self, signatures: Iterable[str]) -> None:
         """These were made under this request's rewrite."""
@@ -46,7 +46,7 @@ def _signatures(request: Request) -> list[str]:
         part.signature
         for message in request.messages
         for part in message.parts
-        if isinstance(part, Reasoning) and part.signature is not None
+        if type(part) is Reasoning and part.signature is not None
     ]
 
 

@@ -1,4 +1,8 @@
-"""The state store in one SQLite file, used from one thread of its own."""
+"""The state store in one SQLite file.
+
+A trip to a thread costs ten times as much as a query. So queries run on the event loop, and only
+what has to wait, for a lock or for the disk, goes to the store's thread.
+"""
 
 import asyncio
 import logging
@@ -6,7 +10,9 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from sqlite3 import Connection
 from typing import TypeVar
 
 import msgspec
@@ -27,6 +33,7 @@ MIGRATIONS = (
     ),
 )
 MOST_BYTES = 256 * 2**20
+_ROW_BYTES = 4096  # a page
 _LOCK_SECONDS = 0.5
 _PATIENCE_SECONDS = 2
 _QUIET_SECONDS = 60
@@ -39,37 +46,72 @@ class SqliteStore:
     """With no path, or a file that will not open, state lasts as long as the process."""
 
     def __init__(self, path: Path | None, most_bytes: int = MOST_BYTES) -> None:
-        self._most_bytes = most_bytes if path else most_bytes // 8
         self._thread = ThreadPoolExecutor(1, "state")
         self._warn_at = self._sweep_at = 0.0
+        self._in_thread = self._written = 0
         try:
-            self._db = open_database(path, MIGRATIONS, _LOCK_SECONDS)
+            self._patient = open_database(path, MIGRATIONS, _LOCK_SECONDS)
+            self._quick = _never_waiting(path) if path else self._patient
         except SetupError as error:
             log.warning("%s Until that is fixed, turn state is lost at each restart.", error)
-            self._db = open_database(None, MIGRATIONS, _LOCK_SECONDS)
+            self._patient = self._quick = open_database(None, MIGRATIONS, _LOCK_SECONDS)
+        self._is_file = self._quick is not self._patient
+        self._most_bytes = most_bytes if self._is_file else most_bytes // 8
 
     async def get(self, keys: Sequence[str], seconds: float) -> list[bytes | None]:
-        found: dict[str, bytes] = {}
+        rows: list[tuple[str, bytes, bool]] = []
         if keys:
-            found = await self._run(lambda: self._get(keys, seconds), found)
+            rows = await self._run(lambda db: _get(db, keys, seconds), rows)
+        # Renewing only now and then keeps most reads from being writes.
+        if stale := [key for key, _, is_stale in rows if is_stale]:
+            await self._write(lambda db: _renew(db, stale, seconds), None, _ROW_BYTES * len(stale))
+        found = {key: value for key, value, _ in rows}
         return [found.get(key) for key in keys]
 
     async def swap(
         self, key: str, old: bytes | None, new: bytes | None, seconds: float
     ) -> bytes | None:
-        return await self._run(lambda: self._swap(key, old, new, seconds), new)
+        size = _ROW_BYTES + len(new or b"")
+        return await self._write(lambda db: _swap(db, key, old, new, seconds), new, size)
 
     async def close(self) -> None:
-        await self._run(self._db.close, None)
+        self._quick.close()
+        await self._run(Connection.close, None, may_wait=True)
         self._thread.shutdown(wait=False)
 
-    async def _run(self, work: Callable[[], T], otherwise: T) -> T:
+    async def _write(self, work: Callable[[Connection], T], otherwise: T, size: int) -> T:
+        self._written += size
+        if self._written < self._most_bytes // 256 and time.time() < self._sweep_at:
+            return await self._run(work, otherwise, may_wait=self._in_thread > 0)
+        self._written, self._sweep_at = 0, time.time() + _SWEEP_SECONDS
+
+        def after_sweep(db: Connection) -> T:
+            _sweep(db, self._most_bytes)
+            return work(db)
+
+        return await self._run(after_sweep, otherwise, may_wait=True)
+
+    async def _run(
+        self, work: Callable[[Connection], T], otherwise: T, *, may_wait: bool = False
+    ) -> T:
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+            if not self._is_file:
+                return work(self._quick)
+            if not may_wait:
+                with suppress(sqlite3.OperationalError):  # locked, so the thread waits for it
+                    return work(self._quick)
+            return await self._run_in_thread(work)
         except (sqlite3.Error, TimeoutError) as error:
             self._warn(error)
             return otherwise
+
+    async def _run_in_thread(self, work: Callable[[Connection], T]) -> T:
+        self._in_thread += 1
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                return await asyncio.wrap_future(self._thread.submit(work, self._patient))
+        finally:
+            self._in_thread -= 1
 
     def _warn(self, error: Exception) -> None:
         if time.monotonic() >= self._warn_at:
@@ -77,54 +119,59 @@ class SqliteStore:
             cause = str(error) or "it is too slow"
             log.warning("The state store failed, so holds and digests may be lost: %s.", cause)
 
-    def _get(self, keys: Sequence[str], seconds: float) -> dict[str, bytes]:
-        now = time.time()
-        rows = self._db.execute(
-            f"SELECT key, {_VALUE}, used < ? FROM state WHERE {_AMONG} AND expires > ?",
-            (now - seconds / 20, _json(keys), now),
-        ).fetchall()
-        # Renewing only now and then keeps most reads from being writes.
-        if stale := [key for key, _, is_stale in rows if is_stale]:
-            try:
-                self._db.execute(
-                    f"UPDATE state SET used = ?, expires = ? WHERE {_AMONG}",
-                    (now, now + seconds, _json(stale)),
-                )
-            except sqlite3.Error as error:
-                self._warn(error)
-        return {key: value for key, value, _ in rows}
 
-    def _swap(self, key: str, old: bytes | None, new: bytes | None, seconds: float) -> bytes | None:
-        now = time.time()
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            query = f"SELECT {_VALUE} FROM state WHERE key = ? AND expires > ?"
-            row = self._db.execute(query, (key, now)).fetchone()
-            stored: bytes | None = row[0] if row else None
-            if stored != old:
-                return stored
-            if new is None:
-                self._db.execute("DELETE FROM state WHERE key = ?", (key,))
-            else:
-                self._make_room(now)
-                entry = (key, new, now, now + seconds)
-                self._db.execute("REPLACE INTO state VALUES (?, ?, ?, ?)", entry)
-        return new
+def _never_waiting(path: Path) -> Connection:
+    db = open_database(path, MIGRATIONS, _LOCK_SECONDS)
+    db.execute("PRAGMA busy_timeout = 0")
+    db.execute("PRAGMA wal_autocheckpoint = 0")  # a checkpoint waits for the disk
+    return db
 
-    def _make_room(self, now: float) -> None:
-        if now >= self._sweep_at:
-            self._sweep_at = now + _SWEEP_SECONDS
-            self._db.execute("DELETE FROM state WHERE expires <= ?", (now,))
-        oldest = "DELETE FROM state WHERE key IN (SELECT key FROM state ORDER BY used LIMIT 16)"
-        while self._bytes_used() > self._most_bytes and self._db.execute(oldest).rowcount:
-            pass
 
-    def _bytes_used(self) -> int:
-        pages, free, size = (
-            self._db.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("page_count", "freelist_count", "page_size")
-        )
-        return int((pages - free) * size)
+def _get(db: Connection, keys: Sequence[str], seconds: float) -> list[tuple[str, bytes, bool]]:
+    now = time.time()
+    query = f"SELECT key, {_VALUE}, used < ? FROM state WHERE {_AMONG} AND expires > ?"
+    return db.execute(query, (now - seconds / 20, _json(keys), now)).fetchall()
+
+
+def _renew(db: Connection, keys: Sequence[str], seconds: float) -> None:
+    now = time.time()
+    query = f"UPDATE state SET used = ?, expires = ? WHERE {_AMONG}"
+    db.execute(query, (now, now + seconds, _json(keys)))
+
+
+def _swap(
+    db: Connection, key: str, old: bytes | None, new: bytes | None, seconds: float
+) -> bytes | None:
+    now = time.time()
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        query = f"SELECT {_VALUE} FROM state WHERE key = ? AND expires > ?"
+        row = db.execute(query, (key, now)).fetchone()
+        stored: bytes | None = row[0] if row else None
+        if stored != old:
+            return stored
+        if new is None:
+            db.execute("DELETE FROM state WHERE key = ?", (key,))
+        else:
+            db.execute("REPLACE INTO state VALUES (?, ?, ?, ?)", (key, new, now, now + seconds))
+    return new
+
+
+def _sweep(db: Connection, most_bytes: int) -> None:
+    """Make room, and empty the write-ahead log."""
+    db.execute("DELETE FROM state WHERE expires <= ?", (time.time(),))
+    oldest = "DELETE FROM state WHERE key IN (SELECT key FROM state ORDER BY used LIMIT 16)"
+    while _bytes_used(db) > most_bytes and db.execute(oldest).rowcount:
+        pass
+    db.execute("PRAGMA wal_checkpoint(RESTART)")
+
+
+def _bytes_used(db: Connection) -> int:
+    pages, free, size = (
+        db.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_count", "freelist_count", "page_size")
+    )
+    return int((pages - free) * size)
 
 
 def _json(keys: Sequence[str]) -> str:

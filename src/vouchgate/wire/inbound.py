@@ -92,7 +92,7 @@ class Restorer:
             return given  # Chat's older calls have no id
         if self._ids is None:
             parts = (part for message in self._request.messages for part in message.parts)
-            self._ids = {part.id for part in parts if isinstance(part, ToolCall)}
+            self._ids = {part.id for part in parts if type(part) is ToolCall}
         call_id, occurrence = given, len(self._ids)
         while not is_portable_id(call_id) or call_id in self._ids:
             call_id, occurrence = substitute_id(given, occurrence), occurrence + 1

@@ -40,9 +40,10 @@ def portable(request: Request, format: str) -> Request:
     if request.untranslatable:
         raise cannot_translate(f"`{request.untranslatable[0]}`", format)
     freeform = {tool.name for tool in request.tools if tool.freeform}
-    messages = tuple(
-        paired([each for one in request.messages for each in _messages(one, freeform)])
-    )
+    plain: list[Message] = []
+    for message in request.messages:
+        plain += (message,) if _is_plain(message, freeform) else _messages(message, freeform)
+    messages = tuple(paired(plain))
     choice = request.tool_choice
     tools = {
         tool.name: _function(tool)
@@ -84,6 +85,21 @@ def _properties_in(lists: list[object]) -> Json:
     schemas = [each for given in lists for each in salvage(given, list[Json]) or ()]
     found = [salvage(schema.get("properties"), Json) or {} for schema in schemas]
     return {name: schema for properties in found for name, schema in properties.items()}
+
+
+def _is_plain(message: Message, freeform: set[str]) -> bool:
+    """Most of a history needs no change, and it is much quicker to see that than to copy it."""
+    for part in message.parts:
+        if type(part) is ToolResult:
+            fits = not part.is_error and len(part.content) == 1 and type(part.content[0]) is Text
+        elif type(part) is ToolCall:
+            is_trim = part.arguments.startswith("{") and part.arguments.endswith("}")
+            fits = is_trim and part.name not in freeform and bool(_is_portable_name(part.name))
+        else:
+            fits = type(part) is Text and part.text != ""
+        if not fits:
+            return False
+    return True
 
 
 def _messages(message: Message, freeform: set[str]) -> list[Message]:

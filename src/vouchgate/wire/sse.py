@@ -52,6 +52,15 @@ def frames(block: bytes) -> list[Frame]:
     return found
 
 
+def frames_from(block: bytes, words: tuple[bytes, ...]) -> list[Frame]:
+    """The frames from the first that holds one of `words`. The rest are not worth splitting."""
+    first = len(block)
+    for word in words:
+        if 0 <= (found := block.find(word)) < first:
+            first = found
+    return frames(block[block.rfind(b"\n\n", 0, first) + 1 :]) if first < len(block) else []
+
+
 def frame(data: bytes, event: str | None = None) -> bytes:
     name = f"event: {event}\n".encode() if event else b""
     return name + b"data: " + b" ".join(data.splitlines()) + b"\n\n"
@@ -68,9 +77,7 @@ class _Typed(msgspec.Struct):
 
 def has_event(block: bytes, types: tuple[bytes, ...]) -> bool:
     """Has any frame one of these `types`, each given as a JSON string?"""
-    if not any(kind in block for kind in types):
-        return False
-    for found in frames(block):
+    for found in frames_from(block, types):
         with suppress(BackendError):
             if bytes(load_reply(found.data, _Typed).type) in types:
                 return True

@@ -170,9 +170,8 @@ def stream_decoder() -> _StreamDecoder:
 
 
 def ends_stream(block: bytes) -> bool:
-    if DONE not in block and b'"error"' not in block:
-        return False
-    return any(frame.data == DONE or _is_error(frame.data) for frame in sse.frames(block))
+    suspects = sse.frames_from(block, (DONE, b'"error"'))
+    return any(frame.data == DONE or _is_error(frame.data) for frame in suspects)
 
 
 def _is_error(data: bytes) -> bool:

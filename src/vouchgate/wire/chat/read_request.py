@@ -1,5 +1,6 @@
 """A Chat request into the neutral model."""
 
+from itertools import count
 from typing import Any, Literal
 
 from msgspec import Struct, structs
@@ -119,7 +120,7 @@ class _ResponseFormat(Struct):
 
 
 def decode_request(fields: Fields) -> Request:
-    sources = required(fields, "messages", list[Json])
+    sources = required(fields, "messages", list)
     if not sources:
         raise RequestError("`messages` is empty. Send at least one message.")
     typed = shaped(sources, list[_Message], "messages")
@@ -131,10 +132,7 @@ def decode_request(fields: Fields) -> Request:
     wants_logprobs = optional(fields, "logprobs", object)
     own = [name for name in _UNTRANSLATABLE if optional(fields, name, object)]
     request = Request(
-        messages=tuple(
-            _message(message, source, f"messages[{index}]")
-            for index, (message, source) in enumerate(zip(typed, sources, strict=True))
-        ),
+        messages=tuple(map(_message, typed, sources, count())),
         tools=_tools(fields),
         hosted_tools="web_search_options" in fields,
         tool_choice=structs.replace(
@@ -166,13 +164,14 @@ def _output(wanted: _ResponseFormat | None) -> JsonOutput | None:
     return JsonOutput(named.schema, named.name, bool(named.strict), named.description)
 
 
-def _message(message: _Message, source: Json, where: str) -> Message:
-    content = _content(message.content, where)
+def _message(message: _Message, source: Json, index: int) -> Message:
+    content = _content(message.content, index)
     if message.role == "tool" or message.role == "function":
         call_id = message.tool_call_id if message.role == "tool" else message.name
         if call_id is None:
-            raise RequestError(f"Invalid `{where}`: a tool result needs its `tool_call_id`.")
-        shown = tuple(part for part in content if not isinstance(part, Refusal))
+            problem = "a tool result needs its `tool_call_id`"
+            raise RequestError(f"Invalid `messages[{index}]`: {problem}.")
+        shown = tuple([part for part in content if type(part) is not Refusal])
         return Message("tool", (ToolResult(call_id, shown, message.is_error),), source=source)
     parts: list[Part] = list(content)
     if isinstance(reasoning := message.reasoning_content or message.reasoning, str):
@@ -182,16 +181,16 @@ def _message(message: _Message, source: Json, where: str) -> Message:
     if message.audio:
         parts.append(Media("audio"))
     if message.tool_calls:
-        parts += [call.neutral() for call in message.tool_calls]
+        parts += map(Call.neutral, message.tool_calls)
     if message.function_call:
         parts.append(Call(message.function_call.name, message.function_call).neutral())
     return Message(message.role, tuple(parts), source=source)
 
 
-def _content(content: str | list[Json] | None, where: str) -> list[Text | Media | Refusal]:
+def _content(content: str | list[Json] | None, index: int) -> list[Text | Media | Refusal]:
     if isinstance(content, str):
         return [Text(content)] if content else []
-    return [_part(part, f"{where}.content[{index}]") for index, part in enumerate(content or ())]
+    return [_part(part, f"messages[{index}].content[{n}]") for n, part in enumerate(content or ())]
 
 
 class _Attachment(Struct):

@@ -46,7 +46,7 @@ def encode_request(request: Request) -> Fields:
         messages.insert(0, say("system", text_of([*request.system, *own])))
     return without_none(
         {
-            "messages": [each for message in messages for each in _messages(message, request)],
+            "messages": list(_messages(messages, request)),
             "tools": [_tool(tool) for tool in request.tools] or None,
             "tool_choice": _tool_choice(request.tool_choice),
             "parallel_tool_calls": request.tool_choice.parallel,
@@ -66,20 +66,24 @@ def encode_request(request: Request) -> Fields:
     )
 
 
-def _messages(message: Message, request: Request) -> Iterator[Json]:
-    if message.role == "tool":
-        for result in message.parts:
-            assert isinstance(result, ToolResult)
-            yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
-        # A tool message holds text only.
-        if media := list(media_in(message.parts)):
-            yield from _messages(Message("user", (_RESULT_MEDIA, *media)), request)
-    elif calls := [_call(part) for part in message.parts if isinstance(part, ToolCall)]:
-        yield {"role": "assistant", "content": message.text or None, "tool_calls": calls}
-    elif all(isinstance(part, Text) for part in message.parts):
-        yield {"role": message.role, "content": message.text}
-    else:
-        yield {"role": message.role, "content": [_part(part, request) for part in message.parts]}
+def _messages(messages: list[Message], request: Request) -> Iterator[Json]:
+    for message in messages:
+        if message.role == "tool":
+            for result in message.parts:
+                assert isinstance(result, ToolResult)
+                yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
+            # A tool message holds text only.
+            if media := media_in(message.parts):
+                yield from _messages([Message("user", (_RESULT_MEDIA, *media))], request)
+        elif calls := [_call(part) for part in message.parts if type(part) is ToolCall]:
+            yield {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+        elif all(type(part) is Text for part in message.parts):
+            yield {"role": message.role, "content": message.text}
+        else:
+            yield {
+                "role": message.role,
+                "content": [_part(part, request) for part in message.parts],
+            }
 
 
 def _call(part: ToolCall) -> Json:
@@ -88,7 +92,7 @@ def _call(part: ToolCall) -> Json:
 
 
 def _part(part: Part, request: Request) -> Json:
-    if isinstance(part, Text):
+    if type(part) is Text:
         return {"type": "text", "text": part.text}
     assert isinstance(part, Media)
     if part.kind == "image" and part.url:

@@ -1,6 +1,7 @@
 """A Messages request into the neutral model."""
 
 import base64
+from itertools import chain, count, repeat
 from typing import Any, Literal, TypeGuard
 
 from msgspec import Struct, structs
@@ -101,7 +102,7 @@ def is_hosted(kind: str | None) -> bool:
 
 
 def decode_request(fields: Fields) -> Request:
-    sources = required(fields, "messages", list[Json])
+    sources = required(fields, "messages", list)
     if not sources:
         raise RequestError("`messages` is empty. Send at least one message.")
     typed = shaped(sources, list[_Message], "messages")
@@ -118,11 +119,7 @@ def decode_request(fields: Fields) -> Request:
     if forces and not any(choice.name in (None, tool.name) for tool in own):
         stored.append("tool_choice")  # only a hosted tool can satisfy it
     request = Request(
-        messages=tuple(
-            each
-            for index, (message, source) in enumerate(zip(typed, sources, strict=True))
-            for each in _messages(message, source, index)
-        ),
+        messages=tuple(chain.from_iterable(map(_messages, typed, sources, count()))),
         system=tuple(
             p for p in _shown(optional(fields, "system", object), "system") if _is_text(p)
         ),
@@ -182,18 +179,20 @@ def _messages(message: _Message, source: Json, index: int) -> list[Message]:
         text = (Text(message.content),) if message.content else ()
         return [Message(message.role, text, source=source)]
     where = f"messages[{index}].content"
-    parts = tuple(map(_part, message.content, source["content"], [where] * len(message.content)))
-    results = tuple(part for part in parts if isinstance(part, ToolResult))
+    parts = tuple(map(_part, message.content, source["content"], repeat(where)))
+    results = [part for part in parts if type(part) is ToolResult]
     if results and message.role != "user":
         raise RequestError(f"Invalid `{where}`: a `tool_result` belongs in a user message.")
     if len(results) in (0, len(parts)):
         return [Message("tool" if results else message.role, parts, source=source)]
     rest = tuple(part for part in parts if not isinstance(part, ToolResult))
-    return [Message("tool", results, True, source=source), Message("user", rest, True)]
+    return [Message("tool", tuple(results), True, source=source), Message("user", rest, True)]
 
 
 def _part(block: _Block, source: Json, where: str) -> Part:
     match block.type:
+        case "text" if block.text is not None:
+            return Text(block.text, source=source)
         case "tool_use":
             if block.id is None or block.name is None:
                 raise RequestError(f"Invalid `{where}`: a `tool_use` needs its `id` and `name`.")
