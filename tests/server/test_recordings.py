@@ -1,8 +1,10 @@
 """What real clients sent reaches a strict backend of each format, valid and whole."""
 
+from dataclasses import replace
+
 import pytest
 
-from tests.support.agent import COMPACTED, NOTE
+from tests.support.agent import COMPACTED, DIGEST, NOTE
 from tests.support.recordings import conversations
 from tests.support.script import Say
 from vouchgate.wire import FORMATS
@@ -68,4 +70,40 @@ async def test_an_attempt_and_a_handoff_are_valid(start, backend, name, format):
     assert any(decision.handoff for decision in gateway.decisions)
     for call in completions(name):
         await resend(gateway, call, f"r{stepped[0].serial}")
-        assert backend.last("serve").text.count(NOTE) <= 1
+        served = backend.last("serve")
+        assert served.text.count(NOTE) <= 1
+        if DIGEST not in served.text:
+            assert_whole(call, served)
+
+
+def padded(value):
+    """With results long enough that a digest always pays."""
+    if isinstance(value, list):
+        return list(map(padded, value))
+    if not isinstance(value, dict):
+        return value
+    if not value.keys() & {"tool_call_id", "tool_use_id", "output"} or "tools" in value:
+        return {key: padded(item) for key, item in value.items()}
+    return value | {"output" if "output" in value else "content": "lorem " * 1000}
+
+
+@every_format
+@every_recording
+async def test_after_a_digest_every_newer_step_arrives(start, backend, name, format):
+    backend.on(attempt=Say("It is all done."))
+    gateway = await start(near={"format": format}, far={"format": format}, **COMPACTED)
+    stepped = [replace(c, body=padded(c.body)) for c in completions(name) if c.results()]
+    digested = {}
+    for call in stepped:
+        await resend(gateway, call, "gw")
+        served = backend.last("serve")
+        assert len(served.tool_names()) == len(call.tool_names())
+        names = [name for _, name, _ in call.calls()]
+        if DIGEST in served.text:
+            (digest,) = (text for text in served.texts() if DIGEST in text)
+            replaced = digested.setdefault(digest, len(names))
+            assert names[replaced - 1] in digest
+            names = names[replaced:]
+        assert [name for _, name, _ in served.calls()] == names
+        assert len(served.results()) == len(names)
+    assert digested

@@ -131,6 +131,21 @@ async def test_the_clients_vendor_would_take_the_reply_back(
         accepted(client, json.loads(json.dumps(body, default=as_sent)))
 
 
+@pytest.mark.parametrize(
+    ("text", "kept"), [("\n\n" * 9, False), ("\n" * 13 + "Hi" + " " * 30, True)]
+)
+async def test_fault_15_no_blank_block_reaches_a_messages_client(
+    start_in, connect, backend, server, stream, text, kept
+):
+    sdk = connect(MESSAGES, await start_in(server))
+    say = Say(text, [("bash", LS)])
+    backend.on(serve=say, attempt=say)
+    for model in ("direct", "gw"):
+        heard = await sdk.ask(agent_run(MESSAGES, model=model), stream)
+        kinds = [block.type for block in heard.entries[0]["content"]]
+        assert (heard.text, kinds) == (text * kept, ["text"] * kept + ["tool_use"])
+
+
 def as_sent(model):
     return model.model_dump(
         exclude_unset=True, exclude_none=True, exclude=getattr(model, "__api_exclude__", None)

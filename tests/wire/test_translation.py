@@ -22,6 +22,7 @@ from tests.support.samples import (
     step,
     tool,
 )
+from tests.support.script import Say, error
 from tests.support.translation import accepted, decoded, sent
 from vouchgate.errors import RequestError
 
@@ -122,6 +123,8 @@ FILE_ID = {"type": "input_file", "file_id": "file-1"}
         (CHAT, {"stop": "END"}, RESPONSES, "stop sequence"),
         (CHAT, {"text": [AUDIO]}, MESSAGES, "audio"),
         (MESSAGES, {"stop_sequences": list("abcde")}, CHAT, "over 4 stop sequences"),
+        (MESSAGES, {"compaction": {"type": "summarize"}}, CHAT, "`compaction`"),
+        (MESSAGES, {"resumption": {"type": "enabled", "token": "t"}}, CHAT, "`resumption`"),
         (MESSAGES, {"container": "container_1"}, RESPONSES, "`container`"),
         (MESSAGES, {"tools": [{"type": "bash_20250124", "name": "bash"}]}, CHAT, "`bash_2025"),
     ],
@@ -152,6 +155,14 @@ def test_fault_9_hosted_tools_stay_only_with_their_provider(client, server):
     assert ("web_search" in sent(request, server).text) == (client == server)
 
 
+def test_fault_9_hosted_work_with_a_call_id_is_no_step(server):
+    kinds = ("clock_call", "clock_call_output", "program", "program_output")
+    body = agent_run(RESPONSES, "call_1")
+    body["input"][1:1] = [{"type": kind, "call_id": f"hosted_{kind[0]}"} for kind in kinds]
+    got = translated(RESPONSES, body, server, attempt=True)
+    assert (len(got.calls()), len(got.results()), "hosted_" in got.text) == (1, 1, False)
+
+
 @pytest.mark.parametrize("server", [CHAT, MESSAGES])
 def test_fault_9_every_kind_of_tool_becomes_a_function(server):
     got = translated(RESPONSES, PARTICULAR[RESPONSES], server)
@@ -169,6 +180,25 @@ def test_fault_10_a_translation_into_chat_has_one_system_message(client):
     got = translated(client, body, CHAT).body["messages"]
     assert [message["role"] for message in got] == ["system", "user", "assistant", "tool", "user"]
     assert (got[0]["content"], got[-1]["content"]) == ("A\n\nB", "C")
+
+
+@pytest.mark.parametrize(
+    ("format", "refusal"),
+    [
+        (MESSAGES, "messages.1.role: Input should be 'user' or 'assistant'"),
+        (RESPONSES, "Cannot determine type of 'item'"),
+    ],
+)
+async def test_fault_10_a_server_that_knows_less_of_its_format_gets_plain_attempts(
+    start_in, backend, format, refusal
+):
+    gateway = await start_in(format)
+    backend.on(attempt=[error(400, refusal), Say(calls=[("bash", {"command": "pwd"})])])
+    body = agent_run(format, "call_1")
+    history_of(body).append({"role": "system", "content": "Mind the style."})
+    assert [(await gateway.post(format, body)).reason for _ in range(2)] == ["tool_call"] * 2
+    last = [history_of(call.body)[-1] for call in backend.asked("attempt")]
+    assert [message["role"] for message in last] == ["system", "user", "user"]
 
 
 def test_fault_13_reasoning_goes_back_only_to_its_provider(client, server):

@@ -36,6 +36,7 @@ _BAD_SIGNATURE = re.compile(
 _UNKNOWN_SHAPE = re.compile(
     r"Cannot determine type of 'item'|unknown input item type|'type' of tool must be"
     r"|System message must be at the beginning|Unexpected message role"
+    r"|be (?:either )?'user' or 'assistant'"
 )
 
 

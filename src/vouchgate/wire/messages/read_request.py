@@ -24,7 +24,7 @@ from vouchgate.wire.attachments import Inline
 from vouchgate.wire.documents import Fields, dump, optional, required, shaped
 
 NAME = "anthropic_messages"
-_STORED = ("container", "mcp_servers", "thread")
+_STORED = ("container", "mcp_servers", "thread", "compaction")
 _NOTICES = ("fallback", "mcp_tool_listing")
 _HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "advisor", "mcp_toolset")
 _EFFORT_BY_BUDGET = ((4096, "low"), (16384, "medium"))
@@ -115,6 +115,8 @@ def decode_request(fields: Fields) -> Request:
     output = config.format or optional(fields, "output_format", _Format)
     efforts = [config.effort, *(each.output_config.effort for each in typed if each.output_config)]
     stored = [name for name in _STORED if optional(fields, name, object)]
+    if (optional(fields, "resumption", Json) or {}).get("token"):
+        stored.append("resumption")
     forces = choice.type == "any" or (choice.type == "tool" and choice.name)
     if forces and not any(choice.name in (None, tool.name) for tool in own):
         stored.append("tool_choice")  # only a hosted tool can satisfy it

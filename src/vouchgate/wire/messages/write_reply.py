@@ -21,7 +21,7 @@ from vouchgate.wire import sse
 from vouchgate.wire.documents import dump, load_reply
 from vouchgate.wire.faults import is_anthropic_error
 from vouchgate.wire.format import Stamp
-from vouchgate.wire.messages.write_request import block_of
+from vouchgate.wire.messages.write_request import block_of, says_something
 from vouchgate.wire.plain_stream import PlainStream
 
 _STOP_REASONS = {Stop.LENGTH: "max_tokens", Stop.UNKNOWN: "max_tokens", Stop.REFUSAL: "refusal"}
@@ -73,7 +73,8 @@ def client_stream(stamp: Stamp) -> PlainStream:
 
 def encode_reply(reply: Reply, request: Request, stamp: Stamp) -> bytes:
     shown = [_shown(event) for event in events_of(reply)]
-    content = [block_of(part) for part in assemble(list(filter(None, shown))).parts]
+    parts = assemble(list(filter(None, shown))).parts
+    content = [block_of(part) for part in parts if says_something(part)]
     finish = Finish(Stop.REFUSAL if reply.refused else reply.stop, None, reply.stop_sequence)
     ending = _ending(finish, has_calls=bool(reply.calls))
     return dump(_message(stamp) | {"content": content, "usage": _usage(reply.usage)} | ending)
@@ -89,6 +90,7 @@ class _StreamEncoder:
     def __init__(self, stamp: Stamp) -> None:
         self._opening = _event("message_start", message=_message(stamp))
         self._index = -1
+        self._blank = ""  # Anthropic would not take back a block that has nothing more
         self._in_text = self._has_calls = self._refused = False
 
     def feed(self, event: Event) -> bytes:
@@ -99,9 +101,13 @@ class _StreamEncoder:
 
     def _frames(self, event: Event) -> bytes:
         match event:
+            case Delta() if self._in_text:
+                return self._delta(type="text_delta", text=event.text)
             case Delta():
-                start = b"" if self._in_text else self._start(Text(""))
-                return start + self._delta(type="text_delta", text=event.text)
+                self._blank = text = self._blank + event.text
+                if event.text.isspace():
+                    return b""
+                return self._start(Text("")) + self._delta(type="text_delta", text=text)
             case CallStart():
                 self._has_calls = True
                 return self._start(ToolCall(event.id, event.name, ""))
@@ -116,7 +122,7 @@ class _StreamEncoder:
     def _start(self, part: Text | ToolCall) -> bytes:
         stop = self._stop()
         self._index += 1
-        self._in_text = isinstance(part, Text)
+        self._in_text, self._blank = isinstance(part, Text), ""
         return stop + _event("content_block_start", index=self._index, content_block=block_of(part))
 
     def _delta(self, **delta: str) -> bytes:

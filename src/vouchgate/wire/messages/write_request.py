@@ -49,7 +49,7 @@ def encode_request(request: Request) -> Fields:
     instructions = [*request.system, *(part for message in leading for part in message.parts)]
     schema = reduced(request.output.schema) if request.output and request.output.schema else None
     instructions += [_asking_for(request.output)] if request.output and schema is None else []
-    system = [block_of(part) for part in instructions if _says_something(part)]
+    system = [block_of(part) for part in instructions if says_something(part)]
     messages, stable = _messages(request.messages[len(leading) :])
     tools = [_tool(tool) for tool in request.tools]
     if request.origin:  # the gateway's own questions are asked once, so a cache would only cost
@@ -90,7 +90,7 @@ def _messages(messages: tuple[Message, ...]) -> tuple[list[Json], Json | None]:
     stable = None
     for message in messages:
         role = "assistant" if message.role == "assistant" else "user"
-        for part in filter(_says_something, message.parts):
+        for part in filter(says_something, message.parts):
             if not written or written[-1]["role"] != role:
                 written.append({"role": role, "content": []})
             written[-1]["content"].append(block := block_of(part))
@@ -110,7 +110,7 @@ def ends_prefix(part: Part) -> bool:
     return isinstance(part, Text) and part.ends_prefix
 
 
-def _says_something(part: Part) -> bool:
+def says_something(part: Part) -> bool:
     return not isinstance(part, Text) or bool(part.text.strip())
 
 
@@ -120,7 +120,7 @@ def block_of(part: Part) -> Json:
     if isinstance(part, ToolCall):
         return {"type": "tool_use", "id": part.id, "name": part.name, "input": input_of(part)}
     if isinstance(part, ToolResult):
-        content = [block_of(each) for each in part.content if _says_something(each)]
+        content = [block_of(each) for each in part.content if says_something(each)]
         more = {"content": content or None, "is_error": part.is_error or None}
         return {"type": "tool_result", "tool_use_id": part.call_id} | without_none(more)
     assert isinstance(part, Media)

@@ -26,6 +26,7 @@ NAME = "openai_responses"
 OUR_ID = "resp_vouchgate_"
 LOGPROBS = "message.output_text.logprobs"
 _STORED_FIELDS = ("previous_response_id", "conversation", "prompt", "background")
+_HOSTED_ITEMS = ("program", "program_output", "clock_call", "clock_call_output")
 _STORED_ITEMS = ("item_reference", "compaction", "compaction_trigger")
 
 
@@ -186,6 +187,8 @@ def _message(item: _Item, source: Json, box: Toolbox, where: str) -> Message:
         raise RequestError(f"Invalid `{where}`: a `{kind}` needs its `call_id`.")
     role: Role = "assistant"
     part: Part = Opaque(kind, source=source)
+    if kind in _HOSTED_ITEMS:  # these have a `call_id`, but the provider ran them
+        return Message(role, (part,), source=source)
     if kind == "reasoning":
         part = Reasoning("", item.encrypted_content or "", source=source)
     elif item.call_id is None and kind == "function_call_output":  # a tool that spoke unasked
