@@ -63,3 +63,21 @@ def test_the_example_questions_are_graded_four_ways(tmp_path):
     (path := tmp_path / "questions.jsonl").write_text(example("evaluation.md", "jsonl"))
     methods = [question.method for question in read_questions(path, None).questions]
     assert methods == ["number", "contains", "agreement", "tests"]
+
+
+def anchors(page):
+    prose = re.sub("```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    headings = re.findall("^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in (DOCS.parent / "README.md", *DOCS.rglob("*.md")):
+        for path, anchor in re.findall(
+            r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")
+        ):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, path, anchor))
+    assert broken == []

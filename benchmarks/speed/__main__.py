@@ -9,69 +9,20 @@ against the first peer. Every gateway runs with its defaults, in front of the sa
 import argparse
 import asyncio
 import itertools
-import shlex
-import socket
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 
 import aiohttp
 import loads
-import psutil
+from servers import PYTHON, backend_and_folder, running
 
 CONNECTIONS = 16
 LATENCY_SECONDS = 1.0  # for each load, gateway and run
 OURS = "vouchgate"
 _nonces = itertools.count(1_000_000)
-
-
-class Server:
-    def __init__(self, name, process, port, start_seconds):
-        self.name, self.url, self.start_seconds = name, f"http://127.0.0.1:{port}", start_seconds
-        self._process = psutil.Process(process.pid)
-
-    def _family(self):
-        return [self._process, *self._process.children(recursive=True)]
-
-    def cpu(self):
-        return sum(sum(member.cpu_times()[:4]) for member in self._family())
-
-    def megabytes(self):
-        return sum(member.memory_info().rss for member in self._family()) / 1e6
-
-
-@contextmanager
-def running(name, command, folder, **values):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    words = [word.format(port=port, **values) for word in shlex.split(command)]
-    log = folder / f"{name}.log"
-    with log.open("w") as output:
-        started = time.monotonic()
-        process = subprocess.Popen(words, stdout=output, stderr=output, cwd=folder)
-    try:
-        while not answers(port):
-            if process.poll() is not None:
-                sys.exit(f"{name} did not start:\n{log.read_text()[-2000:]}")
-            time.sleep(0.01)
-        yield Server(name, process, port, time.monotonic() - started)
-    finally:
-        process.terminate()
-        process.wait()
-
-
-def answers(port):
-    try:
-        with socket.create_connection(("127.0.0.1", port)) as probe:
-            probe.sendall(b"GET /v1/models HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
-            return probe.recv(4) == b"HTTP"
-    except ConnectionError:
-        return False
 
 
 async def send(client, server, load, body=None, agent=0):
@@ -155,17 +106,12 @@ def main():
     chosen = {
         name: load for name, load in everything.items() if any(w in name for w in options.only)
     }
-    python = shlex.quote(sys.executable)
     commands = {
-        OURS: f"{python} -m vouchgate serve --config {{gated}} --port {{port}} --data-dir ."
+        OURS: f"{PYTHON} -m vouchgate serve --config {{gated}} --port {{port}} --data-dir ."
     }
     commands |= dict(peer.split("=", 1) for peer in options.peer)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        script = Path(__file__).resolve().with_name("backend.py")
-        backend = stack.enter_context(
-            running("backend", f"{python} {{script}} {{port}}", folder, script=script)
-        )
+        backend, folder = stack.enter_context(backend_and_folder())
         files = {"config": "peer.toml", "gated": "ours.toml", "litellm_config": "litellm.yaml"}
         writers = (loads.passthrough_config, loads.gated_config, loads.litellm_config)
         for name, write in zip(files.values(), writers, strict=True):

@@ -59,9 +59,9 @@ def chat_history(model, task="", last="", count=STEPS):
     return json.dumps({"model": model, "messages": messages, "tools": tools}).encode()
 
 
-def messages_history(model):
+def messages_history(model, count=STEPS):
     messages = [{"role": "user", "content": f"Fees round down. Fix that. {NONCE}"}]
-    for id, narration, arguments, result in steps(STEPS):
+    for id, narration, arguments, result in steps(count):
         call = {"type": "tool_use", "id": id, "name": "tool_0", "input": arguments}
         shown = {"type": "tool_result", "tool_use_id": id, "content": result}
         messages.append(

@@ -11,6 +11,7 @@ from tests.support.agent import COMPACTED, DIGEST, Agent, long_run, with_and_wit
 from tests.support.gateway import config_text, eventually
 from tests.support.process import serving
 from tests.support.script import Say
+from vouchgate.errors import SetupError
 from vouchgate.state.redis import RedisStore
 
 pytestmark = pytest.mark.operations
@@ -138,3 +139,9 @@ async def test_the_store_swaps_deletes_and_expires(redis):
     assert await store.swap("a", b"\x00one", None, 60) is None
     assert await store.get(["a"], 60) == [None]
     await store.close()
+
+
+@pytest.mark.parametrize("rest", [":port", "/0?colour=red", "/0?socket_timeout=soon", ":1@["])
+def test_a_url_that_cannot_work_stops_start_up(rest):
+    with pytest.raises(SetupError, match="not a valid Redis URL"):
+        RedisStore(f"redis://127.0.0.1{rest}")

@@ -12,6 +12,8 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
+from vouchgate.errors import SetupError
+
 log = logging.getLogger(__name__)
 
 PREFIX = "vouchgate:1:"  # with the version of the format
@@ -38,10 +40,16 @@ return ARGV[3]
 
 class RedisStore:
     def __init__(self, url: str) -> None:
-        # The one retry replaces a connection that died with an earlier server.
-        pool = BlockingConnectionPool.from_url(
-            url, max_connections=_CONNECTIONS, retry=Retry(NoBackoff(), 1), protocol=2
-        )
+        try:
+            # The one retry replaces a connection that died with an earlier server.
+            pool = BlockingConnectionPool.from_url(
+                url, max_connections=_CONNECTIONS, retry=Retry(NoBackoff(), 1), protocol=2
+            )
+            pool.make_connection()  # type: ignore[no-untyped-call]  # reads the URL's options
+        except (ValueError, TypeError, RedisError):
+            # The error's own words can quote a piece of the password.
+            fix = "Check its port and its options, and percent-encode its password."
+            raise SetupError(f"`state.url` is not a valid Redis URL. {fix}") from None
         self._redis = Redis.from_pool(pool)
         self._retry_at: float | None = None  # set while the server is away
 
