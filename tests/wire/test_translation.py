@@ -105,6 +105,24 @@ def test_anthropic_gets_a_schema_that_it_takes_with_no_rule_lost():
     }
 
 
+@pytest.mark.parametrize(
+    "schema", [SCHEMA | {"required": []}, {"type": "array", "items": SCHEMA}], ids=["open", "array"]
+)
+def test_strict_is_off_for_a_schema_that_openai_would_refuse(schema):
+    body = question(MESSAGES, output_config={"format": {"type": "json_schema", "schema": schema}})
+    named = translated(MESSAGES, body, CHAT).body["response_format"]["json_schema"]
+    assert (named["schema"], named["strict"]) == (schema, False)
+
+
+@pytest.mark.parametrize("client", [CHAT, RESPONSES])
+def test_a_blank_user_message_still_ends_the_assistants_turn(client, server):
+    body = question(client)
+    history_of(body).extend(
+        [{"role": "assistant", "content": "Yes?"}, {"role": "user", "content": ""}]
+    )
+    assert history_of(translated(client, body, server).body)[-1]["role"] == "user"
+
+
 AUDIO = {"type": "input_audio", "input_audio": {"data": "UklG", "format": "wav"}}
 FILE_ID = {"type": "input_file", "file_id": "file-1"}
 

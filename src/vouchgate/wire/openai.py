@@ -58,7 +58,8 @@ def read_logprobs(given: object) -> tuple[TokenLogprob, ...]:
 
 
 def named_schema(output: JsonOutput) -> Json:
-    strict = output.strict and is_closed(output.schema)
+    is_object = (output.schema or {}).get("type") == "object"  # as strict mode requires
+    strict = output.strict and is_object and is_closed(output.schema)
     about = {"description": output.description} if output.description else {}
     return {"name": output.name or "answer", **about, "schema": output.schema, "strict": strict}
 

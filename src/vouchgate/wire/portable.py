@@ -95,11 +95,12 @@ def _is_plain(message: Message, freeform: set[str]) -> bool:
         elif type(part) is ToolCall:
             is_trim = part.arguments.startswith("{") and part.arguments.endswith("}")
             fits = is_trim and part.name not in freeform and bool(_is_portable_name(part.name))
+            fits = fits and message.role == "assistant"
         else:
             fits = type(part) is Text and part.text != ""
         if not fits:
             return False
-    return True
+    return bool(message.parts)
 
 
 def _messages(message: Message, freeform: set[str]) -> list[Message]:
