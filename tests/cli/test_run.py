@@ -100,6 +100,7 @@ async def test_a_running_gateway_needs_only_its_own_key(run, backend, start, tmp
     status, stdout, said = await ended(await run("--", "Hi", port=port_of(gateway), **variables))
     assert (status, stdout, len(gateway.decisions)) == (7, "capable answer\n", 2)
     assert "CLOUD_KEY" in said[0]
+    assert "1 request by the capable model (commonest reason: unverified, 1)" in said[-1]
 
 
 async def test_the_client_decides_what_a_signal_means(run, backend, tmp_path):
@@ -109,9 +110,9 @@ async def test_the_client_decides_what_a_signal_means(run, backend, tmp_path):
     os.killpg(process.pid, signal.SIGINT)  # as a terminal does
     assert await process.stdout.readline() == b"capable answer\n"
     process.terminate()
-    status, _, said = await ended(process)
-    assert status == 128 + signal.SIGTERM
-    assert "2 requests" in said[-1]
+    await process.stderr.readuntil(b"2 requests")
+    process.send_signal(signal.SIGINT)
+    assert (await ended(process))[0] == 128 + signal.SIGTERM
 
 
 @pytest.mark.parametrize(

@@ -32,13 +32,14 @@ def exchanges(monkeypatch):
 
 
 @pytest.fixture
-async def serve(backend):
+async def serve(backend, tmp_path):
     """Start a gateway for a client, and give its port. The options are those of `config_text`."""
     async with AsyncExitStack() as stack:
 
         async def serve(client, **options):
             text = config_text(backend.url, **options)
             client.config.write_text(text)
-            return urlsplit((await stack.enter_async_context(running_gateway(text))).url).port
+            gateway = await stack.enter_async_context(running_gateway(text, tmp_path / "served"))
+            return urlsplit(gateway.url).port
 
         yield serve

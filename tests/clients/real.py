@@ -37,6 +37,16 @@ def step(name, **arguments):
     return Say(calls=[(name, arguments)])
 
 
+def in_order(*says):
+    """Requests without tools, such as those for a title, are no part of the script."""
+    queue = list(says)
+    return lambda call: queue.pop(0) if call.tool_names() else "A title"
+
+
+def with_tools(calls):
+    return [call for call in calls if call.tool_names()]
+
+
 class RealClient:
     name = ""
     program = ""  # a glob in MODULES

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.clients.real import Claude, Codex, CodexWithOwnModel, OpenCode
+from tests.clients.real import Claude, Codex, CodexWithOwnModel, OpenCode, in_order, with_tools
 from tests.support.agent import COMPACTED, DIGEST, NOTE
 from tests.support.script import score
 
@@ -13,16 +13,6 @@ pytestmark = pytest.mark.clients
 FIRST_TASK, SECOND_TASK = "Make add() add.", "Now copy the file."
 REJECTED, HANDED_OVER, ACCEPTED = "Trust me, it works.", "I checked: it adds.", "I copied it."
 OWN_MODELS = {"aliases": ["claude-*", "gpt-*"], "cloud": {"id": "*"}}
-
-
-def in_order(*says):
-    """Requests without tools, such as those for a title, are no part of the script."""
-    queue = list(says)
-    return lambda call: queue.pop(0) if call.tool_names() else "A title"
-
-
-def with_tools(calls):
-    return [call for call in calls if call.tool_names()]
 
 
 def history(call):
@@ -58,6 +48,7 @@ async def test_two_turns(serve, backend, exchanges, tmp_path, kind, format, rout
     assert "return a + b" in client.file.read_text()
     assert HANDED_OVER in first.stdout
     assert REJECTED not in first.screen
+    assert "Served 3 requests by the local model (commonest reason: tool_call, 3)" in first.stderr
     served = with_tools(backend.asked("serve"))
     assert [(call.text.count(NOTE), call.text.count(DIGEST)) for call in served] == [(1, 1)] * 3
     assert REJECTED in served[0].text

@@ -250,6 +250,13 @@ async def test_a_new_task_after_a_summary_is_not_held(session):
     assert await session.ask([resumed]) == "tool_call"
 
 
+@pytest.mark.parametrize(("task", "reason"), [(START[-1], "held"), (user("Next."), "tool_call")])
+async def test_a_task_that_is_said_again_after_its_summary_is_held(session, task, reason):
+    await session.escalate(WORK)
+    await session.ask([system("You sum up."), OPENCODE_SUMMARISE], tools=[])
+    assert await session.ask([user("What did we do so far?"), assistant("Half."), task]) == reason
+
+
 async def test_a_summary_of_a_newer_turn_passes_on_no_old_hold(session):
     await session.escalate(WORK)
     await session.ask([*NEXT_TURN, SUMMARISE])

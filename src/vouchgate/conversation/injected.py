@@ -16,6 +16,7 @@ _MOST_BLOCKS = 100  # in one text, since the search for each one's end may read 
 # How a client asks for a summary of its own history.
 SUMMARY_REQUESTS = (
     "CRITICAL: Respond with TEXT ONLY",  # Claude Code
+    "Output token limit hit again, so this summary is too long",
     "You are performing a CONTEXT CHECKPOINT",  # Codex
     "Provide a detailed prompt for continuing our conversation above",  # OpenCode
     "Here is the conversation so far:\n\n<conversation>",
@@ -27,6 +28,7 @@ _AFTER_SUMMARY = (
     "Another language model started to solve",  # Codex
     "Continue if you have next steps",  # OpenCode
 )
+SUMMARY_QUESTION = "What did we do so far?"  # OpenCode shows its summary as the answer to this
 RESUMPTIONS = ("This session is being continued from", *_AFTER_SUMMARY)
 
 _CLIENT_PREFIXES = (
@@ -36,6 +38,10 @@ _CLIENT_PREFIXES = (
     "Base directory for this skill:",
     "Stop hook feedback:",
     "Tool loaded.",
+    "Output token limit hit",
+    "[Your previous response had no visible output",
+    "Your tool call was malformed and could not be parsed",
+    "The previous response failed to produce a valid tool call",
     # Codex
     "# AGENTS.md instructions",
     # OpenCode

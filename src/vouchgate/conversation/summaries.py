@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vouchgate.conversation.injected import (
     RESUMPTIONS,
+    SUMMARY_QUESTION,
     SUMMARY_REQUESTS,
     after_client_blocks,
     written_by_person,
@@ -33,6 +34,10 @@ def may_be_a_summary(turn: Turn) -> bool:
     is_first_task = turn.previous is None or turn.previous.start < 0
     blocks = _blocks(turn.messages[max(turn.start, 0) :])
     return is_first_task and sum(bool(written_by_person(block)) for block in blocks) <= 1
+
+
+def follows_a_summary(turn: Turn) -> bool:
+    return turn.previous is not None and turn.previous.task == SUMMARY_QUESTION
 
 
 def _blocks(messages: Sequence[Message]) -> list[str]:

@@ -12,7 +12,11 @@ from msgspec import Struct, structs
 
 from vouchgate.conversation.fingerprints import Fingerprints, name_of
 from vouchgate.conversation.request import Request
-from vouchgate.conversation.summaries import may_be_a_summary, resumes_from_summary
+from vouchgate.conversation.summaries import (
+    follows_a_summary,
+    may_be_a_summary,
+    resumes_from_summary,
+)
 from vouchgate.conversation.turns import Turn, task_in
 from vouchgate.handoff.digest import first_task
 from vouchgate.handoff.rewrite import Rewrite, after_last_result
@@ -35,6 +39,7 @@ class _Summarised(Struct, frozen=True):
 
     name: str
     state: TurnState
+    task: str = ""  # a hash
 
 
 class TurnMemory:
@@ -128,8 +133,9 @@ class TurnMemory:
             # OpenCode asks under instructions of its own, so the history does not name the turn.
             name, record = latest.name, self._scope.record(TurnState, "turn", latest.name)
             await self._scope.load(record)
-        state = record.value
-        await self._summarised.set(_Summarised(name, state.after_summary()) if state else None)
+        state, task = record.value, latest.task if latest and latest.name == name else ""
+        left = _Summarised(name, state.after_summary(), task) if state else None
+        await self._summarised.set(left)
 
     def _is_aside_to(self, stored: TurnState | None) -> bool:
         """A title request may repeat the task word for word, but it offers no tools."""
@@ -163,7 +169,10 @@ class TurnMemory:
             return
         if summarised.name != self._name:
             is_new = self._record.value is None
-            if resumes_from_summary(self._turn) or (is_new and may_be_a_summary(self._turn)):
+            # After an overflow, OpenCode says the task again.
+            repeats = follows_a_summary(self._turn) and summarised.task == name_of(self._turn.task)
+            may_resume = is_new and (repeats or may_be_a_summary(self._turn))
+            if may_resume or resumes_from_summary(self._turn):
                 await self._record.set(summarised.state)
             elif not is_new:
                 return  # another conversation under the same id

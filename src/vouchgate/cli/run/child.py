@@ -25,14 +25,12 @@ def find_program(agent: Agent) -> str:
 async def exit_status(command: list[str], variables: Mapping[str, str]) -> int:
     # The terminal sends Ctrl-C to both. What it means is up to the client, so the gateway stays.
     # A handler, because the child would inherit SIG_IGN.
-    before = {signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None)}
-    try:
-        child = _start(command, {**os.environ, **variables, **_past_any_proxy(os.environ)})
-        before[signal.SIGTERM] = signal.signal(signal.SIGTERM, lambda *_: child.terminate())
-        status = await asyncio.to_thread(child.wait)
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    signal.signal(signal.SIGINT, lambda *_: None)
+    child = _start(command, {**os.environ, **variables, **_past_any_proxy(os.environ)})
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    status = await asyncio.to_thread(child.wait)
+    # People leave a client with one Ctrl-C too many. What remains to do is brief.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     return status if status >= 0 else _SIGNALLED - status
 
 

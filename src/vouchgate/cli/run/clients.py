@@ -36,7 +36,7 @@ class Link:
 
     @property
     def token(self) -> str:
-        """What a client presents in place of its own credential."""
+        """It also names the caller, whose own login may be renewed in the middle of a turn."""
         return self.gateway_key or _PLACEHOLDER_KEY
 
 
@@ -67,14 +67,11 @@ def _claude(link: Link, choice: Choice, environ: Mapping[str, str]) -> Launch:
     for family, model in _CLAUDE_MODELS.items():
         if model not in choice.aliased:
             shown[f"ANTHROPIC_DEFAULT_{family.upper()}_MODEL"] = route.id
-    secret = {}
+    headers = environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
+    secret = {"ANTHROPIC_CUSTOM_HEADERS": "\n".join([*headers, f"{GATEWAY_KEY}: {link.token}"])}
     if not forwards(route):
         # A token, because Claude Code asks before it uses a new API key, and saves the answer.
         shown["ANTHROPIC_API_KEY"], secret["ANTHROPIC_AUTH_TOKEN"] = "", link.token
-    if link.gateway_key:
-        headers = environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
-        headers.append(f"{GATEWAY_KEY}: {link.gateway_key}")
-        secret["ANTHROPIC_CUSTOM_HEADERS"] = "\n".join(headers)
     # The `env` of the user's settings files outranks the environment, and this outranks both.
     return Launch(["--settings", json.dumps({"env": shown})], shown | secret)
 
@@ -88,8 +85,7 @@ def _codex(link: Link, choice: Choice, environ: Mapping[str, str]) -> Launch:
         provider["env_key"] = "OPENAI_API_KEY"
     else:
         provider["requires_openai_auth"] = True
-    if link.gateway_key:
-        provider[f"env_http_headers.{GATEWAY_KEY}"] = _KEY_VARIABLE
+    provider[f"env_http_headers.{GATEWAY_KEY}"] = _KEY_VARIABLE
     settings = {f"model_providers.{_PROVIDER}.{name}": value for name, value in provider.items()}
     settings["model_provider"] = _PROVIDER
     if not choice.keeps_model:

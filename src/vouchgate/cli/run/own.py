@@ -4,8 +4,10 @@ import logging
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import structs
 
 from vouchgate.cli.logs import log, log_decision, start_logging
 from vouchgate.cli.run.clients import Link
@@ -18,6 +20,8 @@ from vouchgate.gate.router import Router
 from vouchgate.policy.reasons import Reason
 from vouchgate.server.listen import listening
 from vouchgate.server.offers import Offer, offers
+
+_DRAIN_SECONDS = 1  # the client has gone by then
 
 
 @dataclass
@@ -40,6 +44,7 @@ async def own_gateway(config: Config, data_dir: Path) -> AsyncIterator[OwnGatewa
         log_decision(decision, finding)
         reasons[decision.reason] += not decision.hypothetical
 
+    config = replace(config, server=structs.replace(config.server, drain_seconds=_DRAIN_SECONDS))
     router, log_file = Router(config, observe, data_dir), data_dir / "run.log"
     async with listening(router, "127.0.0.1", 0) as url:
         await try_checks(router.checks)  # its warnings are still for the screen

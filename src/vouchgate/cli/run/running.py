@@ -1,9 +1,10 @@
 """A gateway that is running already."""
 
-import time
+import asyncio
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import aiohttp
@@ -12,6 +13,7 @@ import msgspec
 from vouchgate.cli.run.clients import Link
 from vouchgate.cli.run.tally import tally
 from vouchgate.errors import SetupError
+from vouchgate.ledger.writer import BATCH_SECONDS
 from vouchgate.policy.reasons import Reason
 from vouchgate.server.offers import Offer
 from vouchgate.wire.headers import GATEWAY_KEY
@@ -35,7 +37,7 @@ class _Stats(msgspec.Struct):
 class RunningGateway:
     link: Link
     offers: list[Offer]
-    since: float = field(default_factory=time.time)
+    since: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def whereabouts(self) -> str:
@@ -43,9 +45,10 @@ class RunningGateway:
 
     async def closing_words(self, routes: list[Offer]) -> str:
         reasons: Counter[Reason] = Counter()
+        await asyncio.sleep(2 * BATCH_SECONDS)  # each of its workers writes its own last rows
         try:
             for route in routes:
-                query = {"route": route.id, "since": str(self.since)}
+                query = {"route": route.id, "since": self.since.isoformat()}
                 reasons.update((await _get(self.link, "/v1/stats", _Stats, query)).reasons)
         except _NO_ANSWER:
             return f"There are no figures: {self.whereabouts} does not give them."
@@ -77,7 +80,7 @@ async def _get(link: Link, path: str, shape: type[T], query: Mapping[str, str] =
         "GET",
         link.url + path,
         params=query,
-        headers={GATEWAY_KEY: link.gateway_key} if link.gateway_key else {},
+        headers={GATEWAY_KEY: link.token},
         timeout=_PATIENCE,
         allow_redirects=False,
         raise_for_status=True,
