@@ -73,6 +73,8 @@ NOTHING_TO_RUN = {
     "def double(n):\n    pass",
     "one broken assert": f"{CHECK}\nassert double(3) == ",
     "one broken assert in prose": f"{CHECK}\nAlso assert double(3) equals six.",
+    "one pasted with a no-break space": f"{CHECK}\nassert\xa0double(3) == 6",
+    "one that cannot fail": f"{CHECK}\nassert(double(3) == 6, 'thrice')",
     "one broken example": f"{CHECK}\n>>> double(3\n6",
     "one test that needs pytest": f"{CHECK}\ndef test_it(tmp_path):\n    assert double(1) == 2",
     "too long to read": CHECK + "\n" * LONGEST_TEXT,

@@ -39,6 +39,11 @@ TASKS = {
     "candidate": stub("") + "\ndef check(candidate):\n    assert candidate(2) == 4\n",
     "bare doctest": "Write double.\n>>> double(2)\n4\n\nThanks!",
     "doctest, then prose": "Write double.\n>>> double(2)\n4\nReply with only the code.",
+    "doctest in a sentence": "Write double. Example: >>> double(2)\n4\n>>> double(1)\n2",
+    "a helper that asserts": "def same(a, b):\n    assert a == b\n"
+    "assert double(1) == 2\nsame(double(2), 4)",
+    "a test with a helper": "def same(a, b):\n    assert a == b\n"
+    "assert double(1) == 2\ndef test_two():\n    same(double(2), 4)",
     "docstring": stub(">>> double(1)\n2\n>>> double(2)\n4"),
     "fenced docstring": "Complete this.\n```python\n" + stub(">>> double(2)\n4") + "```",
     "comparison": stub(">>> double(2) == 4"),
@@ -162,6 +167,45 @@ async def test_the_tasks_own_code_earns_the_attempt_nothing():
     assert await Checker().check(task, fenced("print('done')")) == "failed"
     assert await Checker().check(task, "It cannot be made faster.") == "no_code"
     assert await Checker().check(task, fenced(RIGHT)) == "passed"
+
+
+ACCIDENTS = {
+    "only a repeated helper is checked": (
+        f"{RIGHT}\nassert double(2) == 4\nUse it to write quadruple.",
+        f"{RIGHT}\ndef quadruple(n):\n    return 0",
+    ),
+    "a guard meets a usage example": (
+        "Write double. It should assert n >= 0.",
+        f"{WRONG}\nn = 3\nprint(double(n))",
+    ),
+    "a test's variable has the same name": (
+        f"Speed it up.\n{RIGHT}\ndef test_it():\n    result = double(2)\n    assert result == 4",
+        "def fast(n):\n    return 0\nresult = fast(2)",
+    ),
+    "the first printed line is returned": (">>> count(3)\n1\n2\n3", "def count(n):\n    return 1"),
+    "an expected error": (
+        f"import pytest\n{TASK}\nwith pytest.raises(ValueError):\n    double(-1)",
+        RIGHT,
+    ),
+}
+
+
+@pytest.mark.parametrize(("task", "code"), ACCIDENTS.values(), ids=ACCIDENTS)
+async def test_wrong_code_does_not_pass_by_accident(task, code):
+    assert await Checker().check(task, fenced(code)) == "failed"
+
+
+@pytest.mark.parametrize(
+    ("task", "code"),
+    [
+        ("assert total == 4", f"{RIGHT}\ntotal = double(2)"),
+        ("assert total == 4", "total = 2 + 2"),
+        (f"{WRONG}\n{TASK}", f"{RIGHT}\ndef main():\n    print(double(1))"),
+        (f"{WRONG}\n{TASK}", "def add(a, b):\n    return a + b\ndouble = lambda n: add(n, n)"),
+    ],
+)
+async def test_checks_may_reach_the_attempts_work_indirectly(task, code):
+    assert await Checker().check(task, fenced(code)) == "passed"
 
 
 async def test_a_list_of_asserts_must_all_pass():

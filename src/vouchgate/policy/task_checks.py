@@ -24,8 +24,10 @@ LONGEST_TEXT = 64_000
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Definition = _Function | ast.ClassDef
 _ASSERT_IN_PROSE = re.compile(
-    r"(?<![\w.])assert(?:(?: ++(?:not ++)?\(*+| *+\(++)[\w.]++[(\[]|(?=[ (][^\n`]{0,300}?[=!<>]=))"
+    r"(?<![\w.])assert(?:(?:[ \xa0]++(?:not ++)?\(*+| *+\(++)[\w.]++[(\[]"
+    r"|(?=[ \xa0(][^\n`]{0,300}?[=!<>]=))"
 )
+_PROMPT_IN_PROSE = re.compile(r">>> *+[\w.]++\(")
 _CLAUSE_END = re.compile(r"[.,;:!?*]++(?=\s|$)|\s(?=(?:and +)?assert\b)")
 _TEST_NAME = re.compile(r"test|Test|.*Test(?:s|Case)?$|check$")
 _MOST_CLAUSES = 40
@@ -43,7 +45,6 @@ class Step(Struct, frozen=True):
 class TaskChecks(Struct, frozen=True):
     given: tuple[str, ...]  # the task's imports and helpers, which run before the attempt
     steps: tuple[Step, ...]  # these run after it
-    names: frozenset[str]  # all that the steps mention
     stubs: dict[str, str]  # the functions that the task leaves to be written, with their source
 
 
@@ -61,7 +62,7 @@ def find_checks(task: str) -> TaskChecks | None:
     if stubs and not names & stubs.keys() and not any(step.takes_candidate for step in steps):
         return None  # only helpers are checked
     given = [text for text, node in statements if _is_given(node) and not _is_stub(node)]
-    return TaskChecks(tuple(given), tuple(steps), frozenset(names), stubs)
+    return TaskChecks(tuple(given), tuple(steps), stubs)
 
 
 def _scan(text: str) -> Iterator[Piece | Example | None]:
@@ -81,6 +82,9 @@ def _scan(text: str) -> Iterator[Piece | Example | None]:
             if not statements or text.startswith("`", end):
                 asserts, end = _asserts_in_prose(text, end if statements else start)
                 found += asserts
+                if prompt := _PROMPT_IN_PROSE.search(text, end, line_end(text, end)):
+                    example, end = example_at(text, prompt.start())
+                    found += [example] if example else []
         yield from (None if _is_unreadable(item) else item for item in found)
         start = line_end(text, end) + 1
 
@@ -104,10 +108,19 @@ def _asserts_in_prose(text: str, start: int) -> tuple[list[Piece | None], int]:
 
 def _is_unreadable(item: Piece | Example | None) -> bool:
     if isinstance(item, Example):
-        return item.nodes is None
+        return item.nodes is None or any(map(_cannot_fail, item.nodes))
+    if item is None or (node := item.node) is None:
+        return False
     # A test with fixtures or parameters needs pytest.
-    node = item.node if item else None
-    return _is_test(node) and _parameters(node) > (node.name == "check")
+    return _cannot_fail(node) or (_is_test(node) and _parameters(node) > (node.name == "check"))
+
+
+def _cannot_fail(node: ast.stmt) -> bool:
+    """`assert(a == b, "message")` asserts a tuple."""
+    return any(
+        isinstance(child, ast.Assert) and isinstance(child.test, ast.Tuple)
+        for child in ast.walk(node)
+    )
 
 
 def _parameters(node: _Definition) -> int:
@@ -119,13 +132,17 @@ def _parameters(node: _Definition) -> int:
 def _asserts(node: ast.AST) -> bool:
     return any(
         isinstance(child, ast.Assert)
-        or (isinstance(child, ast.Attribute) and child.attr.startswith("assert"))
+        or (isinstance(child, ast.Attribute) and child.attr.startswith(("assert", "raises")))
         for child in ast.walk(node)
     )
 
 
 def _is_test(node: ast.stmt | None) -> TypeGuard[_Definition]:
-    return isinstance(node, _Definition) and bool(_TEST_NAME.match(node.name)) and _asserts(node)
+    if not (isinstance(node, _Definition) and _TEST_NAME.match(node.name)):
+        return False
+    # One that takes nothing is a test even where it leaves the asserting to a helper.
+    is_plain = node.name.startswith("test_") and not _parameters(node) and not _is_stub(node)
+    return is_plain or _asserts(node)
 
 
 def _is_check(item: Piece | Example) -> bool:
@@ -150,9 +167,10 @@ def _is_given(node: ast.stmt) -> bool:
 
 
 def _steps(found: list[Piece | Example]) -> tuple[list[Step], set[str]]:
-    """The checks, with the statements that prepare their variables or call a test."""
+    """The checks, with the statements that prepare their variables or call what asserts."""
     nodes = [item.node for item in found if isinstance(item, Piece) and item.node]
-    tests = {node.name for node in nodes if _is_test(node)}
+    asserting = {node.name for node in nodes if isinstance(node, _Function) and _asserts(node)}
+    tests = asserting | {node.name for node in nodes if _is_test(node)}
     plain = [node for node in nodes if not isinstance(node, _Definition)]
     called = tests & {name for node in plain for name in names_in(node)}
     variables = {

@@ -18,6 +18,7 @@ import types
 from typing import Any
 
 Names = dict[str, Any]
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 class Scope(dict[str, Any]):
@@ -26,6 +27,7 @@ class Scope(dict[str, Any]):
     def __init__(self, attempt: Names) -> None:
         super().__init__(__name__="__main__", __ran__=self.count)
         self.attempt = attempt
+        self.used: set[str] = set()  # those of the attempt's names that a check read
         self.ran = 0
 
     def count(self) -> None:
@@ -33,6 +35,7 @@ class Scope(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         if name in self.attempt:
+            self.used.add(name)
             return self.attempt[name]
         if name in sys.stdlib_module_names and not hasattr(builtins, name):
             return importlib.import_module(name)  # tasks use math.isclose and import nothing
@@ -109,11 +112,20 @@ def spells(want: str, value: object) -> bool:
     """Is it the same value in another spelling? Prose may follow it on later lines."""
     lines = want.splitlines()
     for end in range(len(lines), 0, -1):
+        if any(map(is_python, lines[end : end + 1])):
+            continue  # more output, such as a second printed number
         with contextlib.suppress(SyntaxError, ValueError, TypeError):
             wanted = ast.literal_eval("\n".join(lines[:end]))
             unordered = type(value) is type(wanted) and isinstance(wanted, set | dict)
             return bool(wanted == value) and (unordered or repr(wanted) == repr(value))
     return False
+
+
+def is_python(line: str) -> bool:
+    try:
+        return bool(ast.parse(line.strip()).body)
+    except (SyntaxError, ValueError):
+        return False
 
 
 def run_attempt(order: Names, names: Names) -> Names:
@@ -136,7 +148,7 @@ def run_attempt(order: Names, names: Names) -> Names:
 def run_checks(order: Names, names: Names) -> int:
     own = run_attempt(order, names)
     assert all(stub in own for stub in order["stubs"])
-    scope, used = Scope(names), set(order["names"])
+    scope = Scope(names)
     for step in order["steps"]:
         if step["want"] is not None:
             run_example(step["source"], step["want"], scope)
@@ -144,13 +156,46 @@ def run_checks(order: Names, names: Names) -> int:
         execute(step["source"], scope)
         if step["test"] and step["takes_candidate"]:
             name = candidate(order["stubs"], own, step["test"])
-            used.add(name)
+            scope.used.add(name)
             scope[step["test"]](own[name])
         elif step["test"]:
             run_test(scope[step["test"]], scope)
     # Checks that pass on the task's own code say nothing about the attempt.
-    assert any(name in own and name not in scope for name in used)
+    assert scope.used & own.keys() and reaches_new_work(order, scope.used)
     return scope.ran
+
+
+def reaches_new_work(order: Names, used: set[str]) -> bool:
+    """Where the attempt adds functions or classes to the task's, do the checks lead to one?
+
+    If not, they saw only a helper that it repeated, or a variable of its usage example.
+    """
+    given, written = (
+        [node for source in order[part] for node in ast.parse(source).body]
+        for part in ("given", "code")
+    )
+    reached, before = set(used), 0
+    while len(reached) > before:
+        before = len(reached)
+        for node in given + written:
+            if reached & bound_by(node):
+                reached |= names_in(node)
+    added = defined_in(written) - defined_in(given)
+    return bool(added & reached) or all(re.match("[Tt]est|main$", name) for name in added)
+
+
+def defined_in(nodes: list[ast.stmt]) -> set[str]:
+    return {node.name for node in nodes if isinstance(node, Definition)}
+
+
+def bound_by(node: ast.stmt) -> set[str]:
+    if isinstance(node, ast.Assign):
+        return {name for target in node.targets for name in names_in(target)}
+    return names_in(node.target) if isinstance(node, ast.AnnAssign) else defined_in([node])
+
+
+def names_in(node: ast.AST) -> set[str]:
+    return {child.id for child in ast.walk(node) if isinstance(child, ast.Name)}
 
 
 def candidate(stubs: list[str], own: Names, test: str) -> str:
