@@ -47,6 +47,7 @@ def _own_route(agent: OwnAgent, capable: Choice, fit: Fit) -> str:
 # {agent.title} escalates to whichever model it asked for, so its cheap background calls stay cheap.
 # For its own login to pay, write `forward_auth = true` in place of `api_key_env` below.
 {_tables("agent", capable.server.table | {"format": agent.format}, ANY_MODEL)}
+# price = {{ input = 3, output = 15 }}  # one price for all of them: take that of your usual model
 
 [routes.agent]
 {_pair("id", capable.model)}
