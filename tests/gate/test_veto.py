@@ -79,6 +79,12 @@ def test_a_later_command_does_not_lend_its_exit_status(command):
     assert last(history((command, printing("4 passed in 0.1s")))) == "passed"
 
 
+@pytest.mark.parametrize("summary", ["3 examples, {} failures", "# pass 3\n# fail {}\n# skipped 0"])
+def test_other_runners_summaries_are_read_behind_a_pipe(summary):
+    for count, expected in ((2, "failed"), (0, "passed")):
+        assert last(history(("npm test | tail", printing(summary.format(count))))) == expected
+
+
 @pytest.mark.parametrize(
     ("commands", "expected"),
     [

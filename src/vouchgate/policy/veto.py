@@ -39,7 +39,8 @@ _FORMATTER = re.compile(
 _QUOTED = re.compile(r"""(?<!\S)#.*|\\.|(sh -l?c )?(?:'[^']*+'|"(?>(?:[^"\\]|\\[\s\S])*)")""")
 _CHECKING_TOOL = re.compile(r"(?:^|_)(?:run_?(?:tests?|build|lint\w*)|tests?|pytest|build|lint)$")
 _RED_SUMMARY = re.compile(
-    r"\b[1-9]\d* (?:failed|failing|errors?)\b|(?:^|\\n)(?:FAILED|FAIL\b|Traceback \(most)"
+    r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b"
+    r"|(?:^|\\n)(?:FAILED|FAILURES!|FAIL\b|Traceback \(most|\S fail [1-9])"
     r"|test result: FAILED|\berror(?: TS\d+|\[E\d+\]):|make(?:\[\d+\])?: \*\*\*|BUILD FAIL",
     re.MULTILINE,
 )
