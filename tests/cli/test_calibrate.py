@@ -104,6 +104,13 @@ def test_the_table_keeps_every_digit_and_says_what_is_missing():
     assert "[b]\\x1b[2J x: nothing is safe to serve. 5 more labels could" in output
 
 
+def test_rows_with_no_score_are_pointed_out_as_they_loosen_the_bound():
+    scored = rows(60, 0.9) + rows(10, 0.4, right=False)
+    assert "no score" not in calibrate(scored).stdout
+    output = calibrate(scored + rows(330, None)).stdout
+    assert re.search(r"(?s)all +400 +0\.4 .*all: no score in 330 of 400 rows", output)
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -70,6 +70,11 @@ def _as_text(fits: Mapping[str, Fit], wanted: Wanted, measure: Measure) -> str:
         _MEANINGS[measure],
         "Its share of the answers served locally can be far higher, and is not bounded.",
         *(_why_none(name, fit) for name, fit in fits.items() if fit.threshold is None),
+        *(
+            _unscored(name, fit)
+            for name, fit in fits.items()
+            if fit.served and fit.scored < fit.rows
+        ),
     ]
     return "\n".join(lines)
 
@@ -100,6 +105,13 @@ def _why_none(name: str, fit: Fit) -> str:
         return f"{start} No row has a score: `vouchgate doctor` checks the judge."
     labels = "1 more label" if fit.more_labels == 1 else f"{fit.more_labels} more labels"
     return f"{start} {labels} could change that, if none is harmful."
+
+
+def _unscored(name: str, fit: Fit) -> str:
+    return (
+        f"{_one_line(name)}: no score in {fit.rows - fit.scored} of {fit.rows} rows. The bound "
+        "needs that share of requests to stay unscored: leave out rows from a judge's outage."
+    )
 
 
 def _one_line(name: str) -> str:
