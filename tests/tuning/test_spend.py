@@ -32,6 +32,13 @@ async def test_work_at_once_waits_for_room_and_stays_under_the_cap():
     assert all(isinstance(end, CapReachedError) for end in filter(None, ends))
 
 
+async def test_cheap_work_does_not_take_the_room_that_earlier_work_awaits():
+    cap = SpendCap(10)
+    asked = [spend(cap, 5, 1), spend(cap, 8, 8), spend(cap, 3, 3), spend(cap, 1, 1)]
+    ends = await asyncio.gather(*asked, return_exceptions=True)
+    assert ([end is None for end in ends], cap.spent) == ([True, True, False, True], 10)
+
+
 async def test_work_that_fails_is_still_charged():
     cap = SpendCap(10)
     with pytest.raises(TimeoutError):

@@ -196,3 +196,7 @@ class Config:
     ledger: Ledger = field(default_factory=Ledger)
     caller_keys: tuple[str, ...] = field(default=(), repr=False)
     admin_keys: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def gated_routes(self) -> dict[str, GatedRoute]:
+        return {name: one for name, one in self.routes.items() if isinstance(one, GatedRoute)}

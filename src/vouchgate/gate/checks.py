@@ -97,9 +97,7 @@ class RouteChecks:
 def route_checks(config: Config) -> dict[str, RouteChecks]:
     """By each gated route's id."""
     return {
-        route.id: RouteChecks(config, name, route)
-        for name, route in config.routes.items()
-        if isinstance(route, GatedRoute)
+        route.id: RouteChecks(config, name, route) for name, route in config.gated_routes.items()
     }
 
 

@@ -46,6 +46,7 @@ class SpendCap:
         self.spent = spent
         self._held: list[float] = []
         self._settled = asyncio.Event()
+        self._in_line = asyncio.Lock()  # or cheaper work would take the room that another awaits
 
     @asynccontextmanager
     async def holding(
@@ -53,8 +54,20 @@ class SpendCap:
     ) -> AsyncIterator[None]:
         """Set `most` aside for the block, and charge its `calls` however it ends.
 
-        Waits for other blocks if their end may leave room. Raises `CapReachedError`.
+        Blocks start in the order that they asked, and wait for others whose end may leave room.
+        Raises `CapReachedError`.
         """
+        async with self._in_line:
+            await self._room_for(most)
+            self._held.append(most)
+        try:
+            yield
+        finally:
+            self._held.remove(most)
+            self.spent += sum(call.cost_usd or 0 for call in calls())
+            self._settled.set()
+
+    async def _room_for(self, most: float) -> None:
         while most and self.limit is not None and self.spent + sum(self._held) + most > self.limit:
             if self.spent + most > self.limit:
                 raise CapReachedError(
@@ -63,10 +76,3 @@ class SpendCap:
                 )
             self._settled.clear()
             await self._settled.wait()
-        self._held.append(most)
-        try:
-            yield
-        finally:
-            self._held.remove(most)
-            self.spent += sum(call.cost_usd or 0 for call in calls())
-            self._settled.set()

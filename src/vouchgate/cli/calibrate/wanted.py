@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from vouchgate.cli.route_choice import choose_route
 from vouchgate.cli.serve import DEFAULT_CONFIG
 from vouchgate.config import Config, GatedRoute, load_config
-from vouchgate.errors import ConfigError, DataError
+from vouchgate.errors import DataError
 from vouchgate.tuning.fit import Fit, Label, fit
 from vouchgate.tuning.route_file import shared_confidence
 
@@ -35,14 +36,6 @@ class Wanted:
             raise DataError(f"{self.out}: --out would overwrite it. {fix}")
 
     def find_route(self) -> tuple[Config, GatedRoute]:
-        file = self.config_file or DEFAULT_CONFIG
         # The config may already name the file that is about to be written.
-        config = load_config(file, calibrate=False)
-        gated = {key: one for key, one in config.routes.items() if isinstance(one, GatedRoute)}
-        named = [route for key, route in gated.items() if self.route in (None, key, route.id)]
-        if not gated:
-            raise ConfigError(f'{file}: has no route of type "vgr" to calibrate.')
-        if len(named) != 1:
-            choices = ", ".join(route.id for route in gated.values())
-            raise ConfigError(f"{file}: give --route with one of: {choices}.")
-        return config, named[0]
+        config = load_config(self.config_file or DEFAULT_CONFIG, calibrate=False)
+        return config, choose_route(config, self.route)[0]

@@ -11,7 +11,7 @@ from vouchgate.cli.doctor.judge import check_judge
 from vouchgate.cli.doctor.prompt import check_prompt
 from vouchgate.cli.doctor.reach import check_reach, check_server
 from vouchgate.cli.doctor.report import Report
-from vouchgate.cli.doctor.subjects import Subject, gated_routes, subjects
+from vouchgate.cli.doctor.subjects import Subject, subjects
 from vouchgate.cli.doctor.window import check_window
 from vouchgate.config import ANY_MODEL, Config
 from vouchgate.errors import BackendError
@@ -29,7 +29,7 @@ async def examine(config: Config, *, agent: bool) -> int:
             subject.model.name: await _examine_target(subject, report)
             for subject in subjects(config, fleet.models)
         }
-        for name, route in gated_routes(config).items():
+        for name, route in config.gated_routes.items():
             if route.checker or route.custom_checks:
                 report.heading(f"routes.{name}: its checks")
                 await _run(check_checks(config, name, route), "A check", report)
@@ -65,7 +65,7 @@ async def _examine_target(subject: Subject, report: Report) -> Serving | None:
 async def _time_routes(
     config: Config, fleet: Fleet, servings: dict[str, Serving | None], report: Report
 ) -> None:
-    for name, route in gated_routes(config).items():
+    for name, route in config.gated_routes.items():
         report.heading(f"routes.{name}: a prompt of {PROMPT_TOKENS:,} tokens")
         if (serving := servings[route.local_target]) and servings[route.judge]:
             local, judge = fleet.models[route.local_target], fleet.models[route.judge]

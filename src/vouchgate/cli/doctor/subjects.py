@@ -31,12 +31,8 @@ class Subject:
         return f"targets.{self.model.name} ({played}): {self.model.target.id} at {address}"
 
 
-def gated_routes(config: Config) -> dict[str, GatedRoute]:
-    return {name: route for name, route in config.routes.items() if isinstance(route, GatedRoute)}
-
-
 def subjects(config: Config, models: Mapping[str, Model]) -> list[Subject]:
-    routes = gated_routes(config).values()
+    routes = config.gated_routes.values()
     return [
         Subject(
             model,

@@ -10,10 +10,10 @@ from msgspec import structs
 from vouchgate import embedded
 from vouchgate.cli.demo.config import ROUTE, demo_config
 from vouchgate.cli.evaluate.session import Options, Subject
+from vouchgate.cli.route_choice import choose_route
 from vouchgate.config import ANY_MODEL, GatedRoute, load_config
 from vouchgate.config.checks import CheckerSettings
-from vouchgate.errors import ConfigError, RequestError
-from vouchgate.gate.routes import Routes
+from vouchgate.errors import ConfigError
 
 # Embedded models share the CPU with everything else, and a slow machine should change no decision.
 _PATIENT_SECONDS = 7200
@@ -23,22 +23,8 @@ _LEAST_WINDOW = 2048
 
 @contextmanager
 def configured_route(config_file: Path, name: str | None) -> Iterator[Subject]:
-    """`name` is the route's table, or any model name that reaches it."""
     config = load_config(config_file)
-    gated = {key: route for key, route in config.routes.items() if isinstance(route, GatedRoute)}
-    if not gated:
-        raise ConfigError(f'{config_file}: has no route of type "vgr" to evaluate.')
-    choices = ", ".join(route.id for route in gated.values())
-    ambiguous = ConfigError(f"{config_file}: give --route with one of: {choices}.")
-    if name is None and len(gated) > 1:
-        raise ambiguous
-    if name is None or name in gated:
-        name = gated[name or next(iter(gated))].id
-    try:
-        route = Routes(gated.values()).find(name)
-    except RequestError:
-        raise ambiguous from None
-    assert isinstance(route, GatedRoute)
+    route, name = choose_route(config, name)
     if name == route.id and route.aliases and config.targets[route.cloud_target].id == ANY_MODEL:
         raise ConfigError(
             f"{config_file}: targets.{route.cloud_target} is whichever model the client names. "

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AsyncExitStack
 
 from vouchgate.backends.caller import Caller
 from vouchgate.backends.model import Model
@@ -36,7 +35,6 @@ class Grading:
         self._grades = grades
         self._cap = cap
         self._on_grade = on_grade
-        self._in_line = asyncio.Lock()
         self._failures = 0
         self.done = 0
         self.stopped: str | None = None  # why a grade that was needed is missing
@@ -65,9 +63,7 @@ class Grading:
     async def _grade(self, group: Labelling, turn: ShadowTurn) -> None:
         caller = Caller(model=turn.model)
         most = most_cost_of(turn, self._model.target.price)
-        async with AsyncExitStack() as stack:
-            async with self._in_line:  # the last of the cap goes to the highest scores
-                await stack.enter_async_context(self._cap.holding(most, caller.calls))
+        async with self._cap.holding(most, caller.calls):
             if not group.needs(turn):  # settled during the wait for the cap
                 return
             model = self._model.called_by(caller)
