@@ -60,7 +60,8 @@ async def latencies(client, server, load):
 async def measure(backend, gateways, chosen, runs):
     """Gateways take turns within each run, so that a slow minute slows them all."""
     cpu, waits = defaultdict(list), defaultdict(list)
-    async with aiohttp.ClientSession(headers={"content-type": "application/json"}) as client:
+    headers = {"content-type": "application/json", "authorization": f"Bearer {loads.KEY}"}
+    async with aiohttp.ClientSession(headers=headers) as client:
         for name, load in chosen.items():
             servers = gateways[:1] if name in loads.GATED else gateways
             for server in servers:

@@ -2,9 +2,11 @@
 
 import json
 import random
+import secrets
 from dataclasses import dataclass
 
 NONCE = "@nonce@"  # replaced in every request, so that nothing can be remembered of the last
+KEY = f"sk-{secrets.token_hex(32)}"  # every gateway is sent it, and LiteLLM needs one
 STEPS = 60
 _WORDS = ("self", "order", "total", "fee", "items", "value", "result", "config", "path", "name")
 
@@ -135,4 +137,5 @@ compact_handoff = true
 
 def litellm_config(url):
     upstream = {"model": "hosted_vllm/big", "api_base": f"{url}/v1", "api_key": "none"}
-    return json.dumps({"model_list": [{"model_name": "direct", "litellm_params": upstream}]})
+    models = [{"model_name": "direct", "litellm_params": upstream}]
+    return json.dumps({"model_list": models, "general_settings": {"master_key": KEY}})

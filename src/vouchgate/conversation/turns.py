@@ -49,6 +49,11 @@ class Turn:
     def steps(self) -> list[Step]:
         return steps_in(self.after_task)
 
+    @property
+    def has_steps(self) -> bool:
+        """Mostly known without pairing every call."""
+        return any(message.role == "tool" for message in self.after_task) or bool(self.steps)
+
     @cached_property
     def first_step_end(self) -> int | None:
         """Just past the first sign that the turn is under way: a result, or a harness's reply."""

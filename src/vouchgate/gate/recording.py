@@ -60,7 +60,7 @@ class Recorder:
         )
         if finished.gate:
             row.conversation = conversation_of(finished.gate)
-            row.has_steps = bool(finished.gate.turn.steps)
+            row.has_steps = finished.gate.turn.has_steps
         elif identity.ids:  # the request itself is not read, which keeps passthrough cheap
             row.conversation = name_of(route.id, identity.caller, identity.ids)[:32]
         if decision:
