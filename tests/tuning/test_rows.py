@@ -53,6 +53,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
         (PLAIN.replace("name", "Score"), "row 1: has two columns named `score`"),
         ((PLAIN + "é,1,true").encode("cp1252"), "row 4: is not UTF-8"),
         (PLAIN.encode("utf-16"), "row 1: is not UTF-8"),
+        (PLAIN.encode("utf-16-le"), "row 1: is not UTF-8"),
         (JSONL + '{"score": 0.', "row 3: is not valid JSON"),
         (JSONL + "[1]", "row 3: is not a JSON object"),
         (JSONL + '{"score": true}', "row 3: `score` is true"),

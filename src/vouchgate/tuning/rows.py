@@ -17,6 +17,7 @@ from vouchgate.errors import DataError
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # a table of one column may hold any of the usual ones
+_NOT_UTF8 = 'is not UTF-8 text. Save the file as JSONL or "CSV UTF-8".'
 _HEADER_WITHIN = 50
 _LONGEST_CELL = 2**31 - 1
 _NO_NUMBER = frozenset(("", "-", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"))
@@ -114,8 +115,9 @@ def _read_text(path: Path) -> str:
         raise DataError(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        problem = 'is not UTF-8 text. Save the file as JSONL or "CSV UTF-8".'
-        raise _error(str(path), line, problem) from None
+        raise _error(str(path), line, _NOT_UTF8) from None
+    if "\0" in text[:2]:  # UTF-16 with no byte order mark
+        raise _error(str(path), 1, _NOT_UTF8)
     # Files that were joined keep each one's byte order mark.
     return text.replace("\n\ufeff", "\n")
 
