@@ -142,3 +142,10 @@ async def test_a_success_that_is_not_a_json_object_is_an_error(gateway, backend,
     result = await gateway.chat(model="direct")
     assert (result.status, gateway.finished[-1].outcome) == (502, "failed")
     assert "unreadable" in result.json["error"]["message"]
+
+
+async def test_no_connection_to_llama_cpp_is_reused_once_it_is_known(gateway, backend):
+    backend.on(serve=Say("Hi", headers={"server": "llama.cpp"}))
+    for _ in range(4):
+        await gateway.chat(model="direct", stream=True)
+    assert len({call.peer for call in backend.calls[1:]}) == 3

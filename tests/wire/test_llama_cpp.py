@@ -82,3 +82,12 @@ async def test_it_takes_an_attempt_with_codexs_kinds_of_tool_and_item(gateway):
     await gateway.post(RESPONSES, PARTICULAR[RESPONSES] | {"max_output_tokens": 16})
     calls = gateway.finished[-1].incoming.caller.calls()
     assert [call.outcome for call in calls if call.purpose == "attempt"][-1] == "ok"
+
+
+@pytest.mark.parametrize("server", [CHAT])
+async def test_no_call_fails_on_the_connection_that_a_stream_left(gateway):
+    for model in ("direct", "gw"):
+        await gateway.chat("Say hello.", model=model, stream=True, max_tokens=4)
+    calls = gateway.finished[-1].incoming.caller.calls()
+    assert len(calls) > 1
+    assert {call.outcome for call in calls} == {"ok"}

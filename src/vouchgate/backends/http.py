@@ -188,6 +188,9 @@ class Endpoint:
                 proxy=self._proxy,
                 allow_redirects=False,  # a redirect would carry the key elsewhere
             )
+            if response.headers.get("server") == "llama.cpp":
+                # It offers keep-alive, yet hangs up after a stream, and the next call would fail.
+                self._usual["connection"] = "close"
             reply = Response(response, self._most_bytes)
             if 200 <= response.status < 300:
                 return reply
