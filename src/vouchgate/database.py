@@ -1,6 +1,7 @@
 """Open a private, versioned SQLite file."""
 
 import sqlite3
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import platformdirs
 from vouchgate.errors import SetupError
 
 Migrations = Sequence[Sequence[str]]
+
+_CREATION_SECONDS = 5
 
 
 def default_data_dir() -> Path:
@@ -28,7 +31,7 @@ def open_database(
             path or ":memory:", timeout=lock_seconds, isolation_level=None, check_same_thread=False
         )
         try:
-            _migrate(db, migrations)
+            _migrate_in_turn(db, migrations)
         except sqlite3.Error:
             db.close()
             raise
@@ -36,6 +39,18 @@ def open_database(
         cause = getattr(error, "strerror", None) or error
         raise SetupError(f"Cannot open {path}: {cause}.") from None
     return db
+
+
+def _migrate_in_turn(db: sqlite3.Connection, migrations: Migrations) -> None:
+    """Workers create a file together, and SQLite's change to WAL does not wait for its lock."""
+    deadline = time.monotonic() + _CREATION_SECONDS
+    while True:
+        try:
+            return _migrate(db, migrations)
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)
 
 
 def _migrate(db: sqlite3.Connection, migrations: Migrations) -> None:

@@ -1,4 +1,6 @@
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -52,3 +54,16 @@ async def test_the_size_is_bounded_and_the_least_used_go_first(tmp_path, monkeyp
     assert await store.get(["0", "used", "199"], 2000) == [None, value, value]
     await store.close()
     assert sum(file.stat().st_size for file in tmp_path.glob("state.db*")) < 1.1 * 2**19
+
+
+async def test_a_file_that_another_worker_is_creating_is_waited_for(tmp_path):
+    path = tmp_path / "state.db"
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        opening = asyncio.create_task(asyncio.to_thread(SqliteStore, path))
+        await asyncio.sleep(0.1)
+    first, second = await opening, SqliteStore(path)
+    await first.swap("k", None, b"1", 60)
+    assert await second.get(["k"], 60) == [b"1"]
+    await first.close()
+    await second.close()
