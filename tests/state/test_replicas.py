@@ -129,6 +129,21 @@ async def test_an_engaged_kill_switch_outlasts_a_redis_that_lost_it(replicas, re
     await until(both_obey)
 
 
+@pytest.mark.parametrize("turns", range(1, 5))
+async def test_a_call_to_a_redis_that_hangs_can_be_cut_off_at_any_moment(redis, monkeypatch, turns):
+    monkeypatch.setattr("vouchgate.state.redis._PATIENCE_SECONDS", 60)
+    store = RedisStore(redis.url)
+    await store.get(["a"], 60)
+    redis.process.send_signal(signal.SIGSTOP)
+    call = asyncio.create_task(store.get(["a"], 60))
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    call.cancel()
+    await asyncio.wait([call], timeout=3)
+    assert call.cancelled()
+    await store.close()
+
+
 async def test_the_store_swaps_deletes_and_expires(redis):
     store = RedisStore(redis.url)
     assert await store.swap("a", None, b"\x00one", 60) == b"\x00one"

@@ -41,9 +41,12 @@ return ARGV[3]
 class RedisStore:
     def __init__(self, url: str) -> None:
         try:
-            # The one retry replaces a connection that died with an earlier server.
             pool = BlockingConnectionPool.from_url(
-                url, max_connections=_CONNECTIONS, retry=Retry(NoBackoff(), 1), protocol=2
+                url,
+                max_connections=_CONNECTIONS,
+                retry=Retry(NoBackoff(), 1),  # for a connection that died with an earlier server
+                socket_timeout=None,  # on Python 3.11, its `wait_for` can swallow our own timeout
+                protocol=2,
             )
             pool.make_connection()  # type: ignore[no-untyped-call]  # reads the URL's options
         except (ValueError, TypeError, RedisError):
