@@ -1,3 +1,6 @@
+import asyncio
+import json
+
 import pytest
 
 from tests.support.agent import SESSION, Agent, long_run
@@ -34,6 +37,19 @@ async def test_every_endpoint_but_health_needs_a_key(start, backend, headers):
 async def test_a_key_works_in_any_clients_header(start, name, key):
     gateway = await start(tables=GUARDED)
     assert (await gateway.chat(headers={name: key} | bearer("dummy"))).status == 200
+
+
+@pytest.mark.parametrize("name", ["user-agent", "x-session-id", "traceparent", "x-api-key"])
+async def test_a_header_in_latin_1_is_no_obstacle(start, name):
+    gateway = await start(tables=GUARDED)
+    body = json.dumps({"model": "gw", "messages": [{"role": "user", "content": "Hi"}]})
+    head = f"Host: gate\r\nAuthorization: Bearer first-key\r\nContent-Length: {len(body)}"
+    request = f"POST /v1/chat/completions HTTP/1.1\r\n{head}\r\n{name}: José\r\n\r\n{body}"
+    reader, writer = await asyncio.open_connection("127.0.0.1", gateway.url.rpartition(":")[2])
+    writer.write(request.encode("latin-1"))
+    status = await reader.readline()
+    writer.close()
+    assert b"200" in status
 
 
 async def test_a_refusal_has_the_shape_of_its_protocol(start):

@@ -66,7 +66,9 @@ async def test_requests_past_the_limit_are_refused_at_once(start, backend):
     refused = await gateway.chat(model="direct")
     assert (refused.status, refused.headers["retry-after"]) == (503, "1")
     assert b"server.max_concurrent" in refused.raw
-    assert (await gateway.send("GET", "/health")).status == 200
+    for path in ("/health", "/metrics"):
+        assert (await gateway.send("GET", path)).status == 200
+    assert (await gateway.kill_switch(True)).json == {"engaged": True}
     done.set()
     await under_way
     assert (await gateway.chat(model="direct")).status == 200

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -14,6 +15,8 @@ from vouchgate.wire.headers import CREDENTIALS, GATEWAY_KEY, caller_of
 
 # Whose figures a request may see: a caller's hash, or None for everyone's.
 VIEWER = web.RequestKey[str | None]("viewer")
+# A request's headers, with its gateway key moved to `GATEWAY_KEY`, which no backend is sent.
+HEADERS = web.RequestKey[Mapping[str, str]]("headers")
 
 # Names that no stranger's DNS can point at this machine.
 _PRIVATE_NAMES = ("localhost", "*.localhost", "host.docker.internal", "host.containers.internal")
@@ -26,15 +29,12 @@ class Access:
         self._admins = [_digest(key) for key in config.admin_keys]
         self._hosts = (*_PRIVATE_NAMES, *map(_without_port, config.server.allowed_hosts))
 
-    def admit(self, http: web.Request) -> web.Request:
-        """The request, with its `VIEWER`.
-
-        A gateway key is moved to `GATEWAY_KEY`, which no backend is sent. Raises `RequestError`.
-        """
+    def admit(self, http: web.Request) -> None:
+        """Set the request's `VIEWER` and `HEADERS`. Raises `RequestError`."""
         self._check_browser(http)
         if not self._callers and not self._admins:
-            http[VIEWER] = None
-            return http
+            http[VIEWER], http[HEADERS] = None, http.headers
+            return
         headers, is_admin, known = http.headers.copy(), False, None
         for name in _KEY_HEADERS:
             for value in http.headers.getall(name, ()):
@@ -48,9 +48,8 @@ class Access:
         elif self._callers:
             message = "This gateway needs one of its keys. Send it as `Authorization: Bearer KEY`."
             raise RequestError(message, status=401, code="invalid_api_key")
-        http = http.clone(headers=headers)
+        http[HEADERS] = headers
         http[VIEWER] = None if is_admin else caller_of(headers)
-        return http
 
     def _check_browser(self, http: web.Request) -> None:
         host, origin = http.headers.get("host", "").lower(), http.headers.get("origin")

@@ -12,7 +12,7 @@ from vouchgate.gate.incoming import Incoming
 from vouchgate.gate.router import Router
 from vouchgate.offload import crunch, request_bytes
 from vouchgate.server import dashboard
-from vouchgate.server.access import Access, require_admin
+from vouchgate.server.access import HEADERS, Access, require_admin
 from vouchgate.server.load import Load, read_body
 from vouchgate.server.metrics import CONTENT_TYPE, Metrics
 from vouchgate.server.models import model_card, model_list
@@ -30,6 +30,7 @@ _ACCESS = web.AppKey("access", Access)
 _LOAD = web.AppKey("load", Load)
 _METRICS = web.AppKey("metrics", Metrics)
 _CLIENT_CLOSED = 499
+_NEVER_BUSY = ("/metrics", "/v1/kill-switch")  # an admin needs these most when the gateway is full
 _REFUSAL_HEADERS = {
     401: {"www-authenticate": 'Bearer realm="vouchgate"'},
     503: {"retry-after": "1"},
@@ -65,9 +66,11 @@ async def _front_door(request: web.Request, handler: Handler) -> web.StreamRespo
     try:
         if request.path == "/health":
             return await handler(request)
-        admitted = request.app[_ACCESS].admit(request)
+        request.app[_ACCESS].admit(request)
+        if request.path in _NEVER_BUSY:
+            return await handler(request)
         with request.app[_LOAD]:
-            return await handler(admitted)
+            return await handler(request)
     except RequestError as error:
         if (error.status, request.method, request.path) == (401, "GET", dashboard.PATH):
             return dashboard.page(401, _REFUSAL_HEADERS[401])
@@ -95,7 +98,7 @@ def _protocol_of(http: web.Request) -> Format:
 async def _incoming(wire: Format, http: web.Request) -> Incoming:
     body = await read_body(http)
     request_bytes.set(len(body))
-    return Incoming(wire, await crunch(open_envelope, body), http.headers)
+    return Incoming(wire, await crunch(open_envelope, body), http[HEADERS])
 
 
 async def _complete(wire: Format, http: web.Request) -> web.StreamResponse:
