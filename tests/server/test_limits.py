@@ -54,6 +54,7 @@ async def test_a_body_that_never_comes_is_not_waited_for(gateway, monkeypatch, l
     head = f"POST {CHAT_PATH} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
     writer.write(head.encode())
     assert status in await reader.readline()
+    assert b"Connection: close" in await reader.readuntil(b"\r\n\r\n")
     writer.close()
 
 

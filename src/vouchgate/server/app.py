@@ -74,7 +74,10 @@ async def _front_door(request: web.Request, handler: Handler) -> web.StreamRespo
     except RequestError as error:
         if (error.status, request.method, request.path) == (401, "GET", dashboard.PATH):
             return dashboard.page(401, _REFUSAL_HEADERS[401])
-        return error_response(_protocol_of(request), error, _REFUSAL_HEADERS.get(error.status))
+        response = error_response(_protocol_of(request), error, _REFUSAL_HEADERS.get(error.status))
+        if not request.content.is_eof():
+            response.force_close()  # the client's next request would wait behind the unread body
+        return response
     except BackendError as error:
         return error_response(_protocol_of(request), error)
     except web.HTTPClientError as error:
