@@ -67,7 +67,7 @@ async def serving(router: Router, bound: socket.socket) -> AsyncIterator[str]:
         yield url_of(bound)
         await site.stop()
         if load.under_way:
-            log.info("Finishing %d open requests. Ctrl-C cuts them off.", load.under_way)
+            log.info("Finishing %d open requests. A second Ctrl-C cuts them off.", load.under_way)
         await load.drain(settings.drain_seconds)
     finally:
         await runner.cleanup()

@@ -41,7 +41,7 @@ class Load:
 
 
 async def read_body(http: web.Request) -> bytes:
-    """Raises `RequestError`. The limit holds after decompression, and no more is inflated."""
+    """Raises `RequestError`. The limit holds after decompression, and no more than that is kept."""
     most, size = http.client_max_size, 0
     chunks: list[bytes] = []
     try:
