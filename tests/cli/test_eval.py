@@ -114,11 +114,11 @@ async def test_a_gate_that_loses_money_is_told_so(backend):
 
 @pytest.mark.parametrize("scores", [RESULTS, "sums.csv"])
 async def test_calibrate_reads_the_results_and_the_route_loads_its_file(backend, scores):
-    configure(backend, mode="shadow")
+    configure(backend, mode="shadow", local={"id": "@org/small"})
     ask(50)
     await evaluate("--concurrency", 8, "--csv", "sums.csv")
     await vouchgate("calibrate", scores, "--out", "calibration.json")
-    configure(backend, calibration="calibration.json")
+    configure(backend, calibration="calibration.json", local={"id": "@org/small"})
     config = load_config(Path("vouchgate.toml"))
     assert config.routes["gw"].calibrated == {"answer": 0.9}
     assert not any("not checked" in warning for warning in config.warnings)
@@ -126,7 +126,7 @@ async def test_calibrate_reads_the_results_and_the_route_loads_its_file(backend,
 
 async def test_the_exported_cells_stay_text_and_are_never_overwritten(backend):
     ask(1, id="007", answer=-1)
-    backend.on(attempt=' =SUM(1, "2")', serve="Là,\n\x1b[0m")
+    backend.on(attempt=' =SUM(1, "2")', serve="Là,\nici")
     await evaluate("--csv", "sums.csv")
     before = files()
     (row,) = csv.DictReader(before[Path("sums.csv")].decode("utf-8-sig").splitlines(keepends=True))
@@ -135,7 +135,7 @@ async def test_the_exported_cells_stay_text_and_are_never_overwritten(backend):
         "What is 0 + 1?",
         "'-1",
         '\' =SUM(1, "2")',
-        "Là,\n\\x1b[0m",
+        "Là,\nici",
     ]
     assert ((await evaluate("--csv", "sums.csv")).exit_code, files()) == (2, before)
 

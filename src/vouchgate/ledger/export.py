@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 
 from vouchgate.ledger.figures import RouteFigures, Stats
 from vouchgate.policy.reasons import Reason
@@ -31,19 +32,22 @@ _ESTIMATES = ("baseline_usd", "saved_usd", "saved_seconds")
 
 def as_csv(stats: Stats) -> bytes:
     """An unknown figure is an empty cell."""
+    header = [
+        *(f"estimated_{name}" if name in _ESTIMATES else name for name in _FIGURES),
+        *_LATENCY,
+        *_TOKENS,
+        *(f"shadow_{name}" for name in _SHADOW),
+        *(f"reason_{reason}" for reason in Reason),
+        "scope",
+    ]
+    return spreadsheet(header, ([*_values(route), stats.scope] for route in stats.routes))
+
+
+def spreadsheet(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
     output = io.StringIO()
     table = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
-    table.writerow(
-        [
-            *(f"estimated_{name}" if name in _ESTIMATES else name for name in _FIGURES),
-            *_LATENCY,
-            *_TOKENS,
-            *(f"shadow_{name}" for name in _SHADOW),
-            *(f"reason_{reason}" for reason in Reason),
-            "scope",
-        ]
-    )
-    table.writerows(map(_cell, [*_values(route), stats.scope]) for route in stats.routes)
+    table.writerow(header)
+    table.writerows(map(_cell, row) for row in rows)
     text = output.getvalue()
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
 

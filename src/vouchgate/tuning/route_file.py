@@ -21,7 +21,14 @@ from vouchgate.tuning.scores import label_of
 UNASKED_SCORE = 1.0
 
 _NAMES = ("local_model", "judge_model", "capable_model", "prompt_version")
-_READERS = dict.fromkeys(_NAMES, Row.text) | {
+
+
+def _name(row: Row, column: str) -> str:
+    """Without the apostrophe that keeps a name such as 01-ai/yi text in an exported table."""
+    return (row.text(column) or "").removeprefix("'")
+
+
+_READERS = dict.fromkeys(_NAMES, _name) | {
     "task_typing": Row.flag,
     "min_readout_mass": Row.share,
 }

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from vouchgate.cli.spreadsheet import csv_text
 from vouchgate.errors import DataError
+from vouchgate.ledger.export import spreadsheet
 from vouchgate.tuning.evaluation.questions import Question
 from vouchgate.tuning.evaluation.results import Result, Setup
 
@@ -14,7 +14,7 @@ _COLUMNS = (
 )
 
 
-def table(rows: Sequence[Result], questions: Sequence[Question]) -> str:
+def table(rows: Sequence[Result], questions: Sequence[Question]) -> bytes:
     """For reading the answers and correcting their grades. `calibrate` reads it too."""
     references = {question.key: "\n".join(question.references) for question in questions}
     header = ("id", "question", "reference", "local_answer", "capable_answer", *_COLUMNS)
@@ -25,11 +25,11 @@ def table(rows: Sequence[Result], questions: Sequence[Question]) -> str:
         )
         for row in rows
     ]
-    return "\ufeff" + csv_text([header, *body])  # without the mark, Excel misreads UTF-8
+    return spreadsheet(header, body)
 
 
-def write(path: Path, text: str) -> None:
+def write(path: Path, content: bytes) -> None:
     try:
-        path.write_text(text, "utf-8", newline="")
+        path.write_bytes(content)
     except OSError as error:
         raise DataError(f"{path}: cannot be written: {error.strerror}.") from None

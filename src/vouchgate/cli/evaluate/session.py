@@ -117,7 +117,7 @@ def _report(rows: Sequence[Result], asker: Asker, options: Options) -> None:
     else:
         typer.echo(printable(f"\n{report.as_text(summary)}\n"))
     picture = options.out.with_suffix(".svg")
-    exports.write(picture, plot(summary, threshold_curve(rows)))
+    exports.write(picture, plot(summary, threshold_curve(rows)).encode())
     tell(f"Results, for `vouchgate calibrate`: {options.out}\nPlot: {picture}")
 
 
