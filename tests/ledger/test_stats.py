@@ -15,6 +15,7 @@ from tests.support.ledger import CLOUD_PRICE, PRICED, rows_of
 from tests.support.script import Say, score
 from vouchgate.cli import app
 from vouchgate.errors import DataError, RequestError
+from vouchgate.ledger.export import spreadsheet
 from vouchgate.ledger.rows import Row
 from vouchgate.ledger.units import dollars, parse_since
 from vouchgate.ledger.writer import Ledger
@@ -199,6 +200,10 @@ async def test_csv_cells_stay_text(start, tmp_path):
     assert [one["route"] for one in table] == [*(f"'{n}" for n in names[:6]), *names[6:], "ü"]
     assert [one["estimated_saved_usd"] for one in table] == ["-0.5"] * 8 + [""]
     assert {(one["reason_unverified"], one["scope"]) for one in table} == {("1", "replica")}
+
+
+def test_empty_text_is_an_empty_cell():
+    assert spreadsheet("ab", [("", None)]).splitlines()[1] == b'"",""'
 
 
 async def test_everyones_figures_need_an_admin_key(start, tmp_path):

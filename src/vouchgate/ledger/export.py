@@ -64,6 +64,6 @@ def _values(route: RouteFigures) -> list[object]:
 
 def _cell(value: object) -> object:
     """Text that a spreadsheet could take for a formula, a number or a date gets an apostrophe."""
-    if isinstance(value, str) and not value[:1].isalpha():
+    if isinstance(value, str) and value and not value[0].isalpha():
         return f"'{value}"
     return value
