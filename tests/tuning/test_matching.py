@@ -26,6 +26,9 @@ from vouchgate.tuning.evaluation.matching import by_containing, by_exact_match, 
         ("<think>The answer is 9.</think>8", "8", "9"),
         ("She has seven left.", "7", "1"),
         ("It holds 5 litres of H2O.", "5", "2"),
+        ("The area is 12 m^2.", "12", "2"),
+        (r"It holds $8 \text{ cm}^{3}$.", "8", "3"),
+        *((rf"\boxed{{10{gap}000}}", "10000", "10") for gap in ("{,}", r",\!", r"\,")),
     ],
 )
 def test_the_final_number_counts(reply, right, wrong):

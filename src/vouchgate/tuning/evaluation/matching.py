@@ -13,6 +13,8 @@ _MARKED = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|,? (?:because|since)\b")
 _FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_LATEX_GROUPING = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d)")
+_UNIT_POWER = re.compile(r"(?<=[A-Za-z}])\^(?:[23]|\{[23]\})(?!\d)")
 _DIGITS = r"\d{1,3}(?:,\d{3}(?!\d)){1,20}(?:\.\d{1,60})?|\d{1,60}(?:\.\d{1,60})?|\.\d{1,60}"
 _NUMBER = re.compile(
     rf"(?<![\w.])((?<![)%])-)?[$€£]?({_DIGITS})(e[-+]?\d{{1,2}}\b)?(?:/([1-9]\d{{0,60}}))?",
@@ -58,7 +60,7 @@ def by_number(reply: str, references: Iterable[str]) -> bool:
 
 def final_number(reply: str) -> Fraction | None:
     """The number that the reply marks as its answer, or else its last."""
-    text = _plain(reply)
+    text = _UNIT_POWER.sub("", _plain(reply))
     if marked := _numbers(_marked(text).rpartition("=")[2]):
         return marked[0]
     return numbers[-1] if (numbers := _numbers(text)) else None
@@ -89,7 +91,8 @@ def has_many_wordings(reference: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    text = _THINKING.sub("", text).replace("\u2212", "-").replace("{,}", ",").replace("\\$", "$")
+    text = _THINKING.sub("", text).replace("\u2212", "-").replace("\\$", "$")
+    text = _LATEX_GROUPING.sub(",", text)
     return _FRACTION.sub(r"\1/\2", re.sub("[\u00a0\u202f]", " ", text)).strip()
 
 
