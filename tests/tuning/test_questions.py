@@ -59,6 +59,27 @@ def test_a_list_with_one_column_keeps_its_commas(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "second"),
+    [
+        ("Questions\n\nQuestion\nWhy?\n{}\n", "How?"),
+        ("Question\nprompt,answer\nWhy?,1\n{},2\n", "How?"),
+        ("Questions, March\nquestion,topic\nWhy?,a\n{},b\n", "How?"),
+        ("question\nWhy?\n{}\n", "Compare int, text, and blob"),
+        ("question;answer\nWhy?;1\n{};3\n", "Count: int, text, blob"),
+        ('input,target\nWhy?,1\n"{}",3\n', "Fill in:\n| ID | Question | Answer |\n| 1 | 1+2 | |"),
+    ],
+)
+def test_neither_a_title_nor_a_question_is_taken_for_the_header(read, text, second):
+    assert [one.text for one in read(text.format(second))] == ["Why?", second]
+
+
+def test_a_column_that_another_hides_is_named_as_unused(tmp_path):
+    path = tmp_path / "questions.csv"
+    path.write_text("question,input,prompt,answer,topic\nAdd these.,1 2,,3,sums\n")
+    assert read_questions(path, None).unread_columns == ["input", "topic"]
+
+
 def test_a_repeated_question_is_asked_again(read):
     assert len({one.key for one in read("id,question\n1,Why?\n1,Why?\n")}) == 2
 

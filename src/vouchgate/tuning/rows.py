@@ -6,7 +6,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -84,11 +84,14 @@ class Row:
         return self.error(f"`{column}` is {given}. It must be {expected}.")
 
 
-def read_rows(path: Path, needs: Sequence[str | tuple[str, ...]]) -> Iterator[Row]:
+def read_rows(
+    path: Path, needs: Sequence[str | tuple[str, ...]], known: Set[str] = frozenset()
+) -> Iterator[Row]:
     """The rows that are not empty. Raises `DataError`, also if there is none.
 
     `needs` are the columns that the file must have, which is how a header is told from a title.
-    A tuple asks for any one of its names. A single JSONL row may still lack any of them.
+    A tuple asks for any one of its names, the likeliest first. A single JSONL row may still lack
+    any of them. `known` are all the columns that will be read, and help to find the header.
     """
     text, file = _read_text(path), str(path)
     wanted = [(need,) if isinstance(need, str) else need for need in needs]
@@ -96,7 +99,7 @@ def read_rows(path: Path, needs: Sequence[str | tuple[str, ...]]) -> Iterator[Ro
         raise DataError(f"{file}: is a JSON array. Save it as JSONL, with one object on each line.")
     is_json = re.match(r"\s*\{", text) or {".jsonl", ".ndjson"} & set(path.suffixes[-2:])
     columns: dict[str, Any] = {}
-    for row in _json_rows(text, file) if is_json else _csv_rows(text, file, wanted):
+    for row in _json_rows(text, file) if is_json else _csv_rows(text, file, wanted, known):
         columns.update(row.cells)
         yield row
     if not columns:
@@ -141,12 +144,14 @@ def _json_rows(text: str, file: str) -> Iterator[Row]:
             yield Row(file, number, cells)
 
 
-def _csv_rows(text: str, file: str, wanted: list[tuple[str, ...]]) -> Iterator[Row]:
+def _csv_rows(
+    text: str, file: str, wanted: list[tuple[str, ...]], known: Set[str]
+) -> Iterator[Row]:
     if not text.strip():
         return
     csv.field_size_limit(_LONGEST_CELL)
     lines = io.StringIO(text, newline=None).readlines()
-    header_line, delimiter, names = _find_header(lines, file, wanted)
+    header_line, delimiter, names = _find_header(lines, file, wanted, known)
     _refuse_twins(names, file, header_line)
     width = max(index for index, name in enumerate(names, 1) if name)
     reader = csv.reader(
@@ -173,23 +178,28 @@ def _repeats(cells: list[str], names: list[str]) -> bool:
 
 
 def _find_header(
-    lines: list[str], file: str, wanted: list[tuple[str, ...]]
+    lines: list[str], file: str, wanted: list[tuple[str, ...]], known: Set[str]
 ) -> tuple[int, str, list[str]]:
-    """The line, delimiter and names of the header. The widest match wins over a title."""
-    candidates = [
-        (number, delimiter, [column_name(cell) for cell in cells])
-        for number, line in enumerate(lines[:_HEADER_WITHIN], 1)
-        for delimiter in _NO_DELIMITER + _DELIMITERS
-        for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-    ]
-    number, delimiter, names = min(candidates, key=lambda c: _misfit(wanted, c[2]))
+    """The line, delimiter and names of the header."""
+    candidates: list[tuple[int, str, list[str]]] = []
+    for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
+        if line.count('"') % 2 and any(not _missing(wanted, c[2]) for c in candidates):
+            break  # a cell of several lines begins, and may hold a table of its own
+        candidates += [
+            (number, delimiter, [column_name(cell) for cell in cells])
+            for delimiter in _NO_DELIMITER + _DELIMITERS
+            for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+        ]
+    number, delimiter, names = min(candidates, key=lambda c: _misfit(wanted, known, c[2]))
     if missing := _missing(wanted, names):
         raise _error(file, number, f"the header has no {_lack(missing, names)}")
     return number, delimiter, names
 
 
-def _misfit(wanted: list[tuple[str, ...]], names: list[str]) -> tuple[int, int]:
-    return len(_missing(wanted, names)), -sum(map(bool, names))
+def _misfit(wanted: list[tuple[str, ...]], known: Set[str], names: list[str]) -> tuple[int, ...]:
+    """A title or a row can hold a column's name too, but fewer known ones, or a rarer one."""
+    rarity = sum(min((c.index(name) for name in names if name in c), default=0) for c in wanted)
+    return len(_missing(wanted, names)), -len(known & {*names}), rarity, -sum(map(bool, names))
 
 
 def _missing(wanted: list[tuple[str, ...]], names: list[str]) -> list[str]:

@@ -34,7 +34,7 @@ _ANSWERS = (
 _TESTS = ("tests", "test", "test_list")
 _ID = ("id", "task_id")
 _SETUP = ("test_imports", "test_setup_code")
-_READ = {*_QUESTION, *_ANSWERS, *_TESTS, *_ID, *_SETUP, "system", "entry_point", ""}
+_READ = {*_QUESTION, *_ANSWERS, *_TESTS, *_ID, *_SETUP, "system", "entry_point"}
 _NULLS = ("NA", "#N/A", "NaN", "NULL", "\\N")  # how programs write an empty cell
 
 
@@ -64,7 +64,7 @@ def read_questions(path: Path, grade: Method | None, limit: int | None = None) -
     """`grade` is for rows with reference answers. None chooses for each. Raises `DataError`."""
     questions: list[Question] = []
     repeats: Counter[tuple[str | None, str]] = Counter()
-    rows = list(islice(read_rows(path, [_QUESTION]), limit))
+    rows = list(islice(read_rows(path, [_QUESTION], _READ), limit))
     for number, row in enumerate(rows, 1):
         text, system = _first(row, _QUESTION), _first(row, ("system",))
         if text is None:
@@ -91,7 +91,15 @@ def read_questions(path: Path, grade: Method | None, limit: int | None = None) -
                 references=tuple(references),
             )
         )
-    return QuestionFile(questions, sorted({name for row in rows for name in row.cells} - _READ))
+    return QuestionFile(questions, sorted({name for row in rows for name in _unread(row)}))
+
+
+def _unread(row: Row) -> set[str]:
+    """Of two names for one column only the first counts, such as `question` beside `input`."""
+    unread = row.cells.keys() - _READ - {""}
+    for names in (_QUESTION, _ANSWERS, _TESTS):
+        unread.update([name for name in names if row.cells.get(name) not in (None, "", [])][1:])
+    return unread
 
 
 def _grading(
