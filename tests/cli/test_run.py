@@ -246,3 +246,19 @@ def test_the_commonest_reason_is_one_that_explains():
         "and 12 requests by the capable model (commonest reason: stuck, 2, then 9 held)."
     )
     assert tally(Counter()) == "No request reached the gateway."
+
+
+@pytest.mark.parametrize(
+    ("given", "passed"),
+    [
+        ("exec -c a.b=1 Fix", "-c a.b=1 exec Fix"),
+        ("-c a=1 exec resume --config a=2 --last", "-c a=1 --config a=2 exec resume --last"),
+        ("exec -ca=1 -c=b=2 --config=c=3", "-ca=1 -c=b=2 --config=c=3 exec"),
+        ("exec --cd a=b -- -c a=1", "exec --cd a=b -- -c a=1"),
+        ("sandbox sh -c ls", "sandbox sh -c ls"),
+        ("exec -c", "exec -c"),
+    ],
+)
+def test_codexs_own_settings_join_the_gateways_before_any_subcommand(given, passed):
+    assert CLIENTS["codex"].arranged(given.split()) == passed.split()
+    assert CLIENTS["claude"].arranged(given.split()) == given.split()

@@ -1,6 +1,7 @@
 """How each client is pointed at a gateway: by arguments and variables, never through its files."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ _CLAUDE_CLOUDS = (
     "MANTLE",
     "VERTEX",
 )
+_CODEX_SETTING = re.compile(r"(?:-c[= ]?|--config[= ])[^\s=]+ *=")
 _OPENCODE_SETTINGS = "OPENCODE_CONFIG_CONTENT"
 _OPENCODE_OUTPUT_TOKENS = 32_000  # its own default, which a `limit` has to repeat
 
@@ -54,6 +56,7 @@ class Agent:
     package: str
     habits: Habits
     launch: Callable[[Link, Choice, Mapping[str, str]], Launch]
+    arranged: Callable[[list[str]], list[str]] = list  # the user's own arguments
 
 
 def _claude(link: Link, choice: Choice, environ: Mapping[str, str]) -> Launch:
@@ -98,6 +101,18 @@ def _codex(link: Link, choice: Choice, environ: Mapping[str, str]) -> Launch:
     return Launch(options, {_KEY_VARIABLE: link.token})
 
 
+def _settings_first(arguments: list[str]) -> list[str]:
+    """A `-c` after a subcommand makes Codex forget those before it, and so the gateway."""
+    settings: list[str] = []
+    others: list[str] = []
+    rest = arguments
+    while rest and rest[0] != "--":
+        size = 2 if rest[0] in ("-c", "--config") else 1
+        words, rest = rest[:size], rest[size:]
+        (settings if _CODEX_SETTING.match(" ".join(words)) else others).extend(words)
+    return [*settings, *others, *rest]
+
+
 def _opencode(link: Link, choice: Choice, environ: Mapping[str, str]) -> Launch:
     route = choice.route
     model: Json = {"name": route.id}
@@ -134,7 +149,7 @@ CLIENTS = {
     agent.command: agent
     for agent in (
         Agent("claude", "@anthropic-ai/claude-code", _CLAUDE, _claude),
-        Agent("codex", "@openai/codex", _CODEX, _codex),
+        Agent("codex", "@openai/codex", _CODEX, _codex, _settings_first),
         Agent("opencode", "opencode-ai", Habits("OpenCode"), _opencode),
     )
 }

@@ -32,7 +32,8 @@ async def run_client(
         for line in who_pays(choice, agent.habits):
             _say(line)
         _say(f"{agent.habits.title} uses {gateway.whereabouts}.")
-        status = await exit_status([program, *launch.arguments, *arguments], launch.variables)
+        command = [program, *launch.arguments, *agent.arranged(arguments)]
+        status = await exit_status(command, launch.variables)
         _say(await gateway.closing_words(choice.reachable))
     return status
 
