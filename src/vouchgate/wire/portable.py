@@ -39,7 +39,7 @@ _FREEFORM_SCHEMA = {
 def portable(request: Request, format: str) -> Request:
     if request.untranslatable:
         raise cannot_translate(f"`{request.untranslatable[0]}`", format)
-    freeform = {tool.name for tool in request.tools if tool.freeform}
+    freeform = _freeform_names(request)
     plain: list[Message] = []
     for message in request.messages:
         plain += (message,) if _is_plain(message, freeform) else _messages(message, freeform)
@@ -58,6 +58,19 @@ def portable(request: Request, format: str) -> Request:
         tool_choice=ToolChoice(choice.mode, name, None, choice.parallel) if tools else ToolChoice(),
         cache_key=request.cache_key and portable_name(request.cache_key),
     )
+
+
+def _freeform_names(request: Request) -> set[str]:
+    """A tool that is no longer offered, as in a request for a summary, is known by its calls."""
+    offered = {tool.name for tool in request.tools}
+    return {tool.name for tool in request.tools if tool.freeform} | {
+        part.name
+        for message in request.messages
+        for part in message.parts
+        if type(part) is ToolCall
+        and part.name not in offered
+        and part.arguments.lstrip()[:1] not in ("", "{")
+    }
 
 
 def portable_name(name: str) -> str:

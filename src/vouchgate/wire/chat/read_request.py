@@ -131,9 +131,11 @@ def decode_request(fields: Fields) -> Request:
     wants_audio = "audio" in (optional(fields, "modalities", list[str]) or ())
     wants_logprobs = optional(fields, "logprobs", object)
     own = [name for name in _UNTRANSLATABLE if optional(fields, name, object)]
+    tools = optional(fields, "tools", list[_Tool]) or []
+    own += [tool.type for tool in tools if not (tool.function or tool.custom)]
     request = Request(
         messages=tuple(map(_message, typed, sources, count())),
-        tools=_tools(fields),
+        tools=_tools(tools, fields),
         hosted_tools="web_search_options" in fields,
         tool_choice=structs.replace(
             _tool_choice(fields), parallel=optional(fields, "parallel_tool_calls", bool)
@@ -223,9 +225,11 @@ def _part(part: Json, where: str) -> Text | Media | Refusal:
     return Media("other", name=kind, source=part)
 
 
-def _tools(fields: Fields) -> tuple[Tool, ...]:
-    tools = optional(fields, "tools", list[_Tool]) or []
-    tools += [_Tool(function=old) for old in optional(fields, "functions", list[_Definition]) or ()]
+def _tools(tools: list[_Tool], fields: Fields) -> tuple[Tool, ...]:
+    for index, tool in enumerate(tools):
+        if tool.type in ("function", "custom") and not (tool.function or tool.custom):
+            raise RequestError(f"Invalid `tools[{index}]`: its `name` belongs in `{tool.type}`.")
+    older = [_Tool(function=old) for old in optional(fields, "functions", list[_Definition]) or ()]
     return tuple(
         Tool(
             named.name,
@@ -234,7 +238,7 @@ def _tools(fields: Fields) -> tuple[Tool, ...]:
             freeform=tool.custom is not None,
             strict=bool(named.strict),
         )
-        for tool in tools
+        for tool in tools + older
         for named in [tool.function or tool.custom or _Definition(tool.type)]
     )
 

@@ -110,6 +110,8 @@ def decode_request(fields: Fields) -> Request:
     hosted_tools = any(is_hosted(tool.type) for tool in tools)
     tools += _added_tools(typed)
     own = [tool for tool in tools if not is_hosted(tool.type)]
+    if any(not tool.name and tool.type in (None, "custom", "function") for tool in own):
+        raise RequestError("Invalid `tools`: a tool needs its `name`.")
     choice = optional(fields, "tool_choice", _ToolChoice) or _ToolChoice()
     config = optional(fields, "output_config", _OutputConfig) or _OutputConfig()
     output = config.format or optional(fields, "output_format", _Format)
@@ -234,6 +236,8 @@ def _content(block: _Block, source: Json, where: str) -> Text | Media:
             return Text(block.text, source=source)
         case "image" | "document":
             place = shaped(block.source, _Source, f"{where}.source")
+            if place.type == "content" and not all(map(_is_text, _shown(place.content, where))):
+                return Media("other", name="document with images", source=source)
             kind: Literal["image", "file"] = "image" if block.type == "image" else "file"
             return Media(kind, _url(place, where), place.file_id, block.title, source=source)
         case "tool_reference":

@@ -166,11 +166,19 @@ def _tool_choice(given: Any, box: Toolbox) -> ToolChoice | None:
         raise RequestError('`tool_choice` must be "auto", "none", "required" or an object.')
     choice = shaped(given, _Choice, "tool_choice")
     if choice.type == "allowed_tools":
-        names = tuple(box.name_of(tool.namespace, tool.name) for tool in choice.tools)
-        return ToolChoice(choice.mode, allowed=names)
+        names = tuple(name for tool in choice.tools for name in _allowed(tool, box))
+        return ToolChoice(choice.mode, allowed=names) if names or choice.mode == "auto" else None
     if choice.type in ("function", "custom"):
         return ToolChoice("required", box.name_of(choice.namespace, choice.name))
     return None
+
+
+def _allowed(entry: _Choice, box: Toolbox) -> list[str]:
+    """The client's tools that one entry of `allowed_tools` stands for."""
+    if entry.type == "namespace":
+        return [n for n, t in box.tools.items() if t.address and t.address.namespace == entry.name]
+    name = box.name_of(entry.namespace, entry.name or entry.type)
+    return [name] if name in box.tools else []
 
 
 def _message(item: _Item, source: Json, box: Toolbox, where: str) -> Message:

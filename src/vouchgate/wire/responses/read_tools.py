@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from vouchgate.conversation.request import Address, Tool
+from vouchgate.errors import RequestError
 from vouchgate.wire.openai import grammar_note
 
 # The client runs these, but only OpenAI's models know their arguments.
@@ -57,6 +58,8 @@ class Toolbox:
         return self._names.get((namespace, name), name)
 
     def _add(self, definition: Definition, group: Definition | None) -> None:
+        if not definition.name and definition.type != "tool_search":
+            raise RequestError(f"Invalid `tools`: a `{definition.type}` tool needs its `name`.")
         namespace = group.name if group else None
         address = Address(definition.type, definition.name or definition.type, namespace)
         name = self._names.get((address.namespace, address.name))
