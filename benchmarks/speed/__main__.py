@@ -4,6 +4,7 @@
 
 A peer's command may hold {port}, {config} (our passthrough config) and {litellm_config}. Ratios are
 against the first peer. Every gateway runs with its defaults, in front of the same scripted backend.
+A peer whose name begins with "vouchgate" is another build of ours: give it {gated} as its config.
 """
 
 import argparse
@@ -63,16 +64,17 @@ async def measure(backend, gateways, chosen, runs):
     headers = {"content-type": "application/json", "authorization": f"Bearer {loads.KEY}"}
     async with aiohttp.ClientSession(headers=headers) as client:
         for name, load in chosen.items():
-            servers = gateways[:1] if name in loads.GATED else gateways
+            ours = [server for server in gateways if server.name.startswith(OURS)]
+            servers, counts = ours if name in loads.GATED else gateways, {}
             for server in servers:
                 for agent in range(CONNECTIONS):
                     await send(client, server, load, load.primer, agent)
-                await cpu_per_request(client, server, load, 2 * CONNECTIONS)
-            for _, server in itertools.product(range(runs), servers):
+                rough = await cpu_per_request(client, server, load, 2 * CONNECTIONS)
                 # A gateway that is far slower needs far fewer requests to be measured.
-                known = cpu[name, server.name]
-                requests = min(load.requests, int(4 / known[0])) if known else load.requests
-                known.append(await cpu_per_request(client, server, load, max(requests, 32)))
+                counts[server] = max(32, min(load.requests, int(3 / max(rough, 1e-4))))
+            for _, server in itertools.product(range(runs), servers):
+                seconds = await cpu_per_request(client, server, load, counts[server])
+                cpu[name, server.name].append(seconds)
                 waits[name, server.name] += await latencies(client, server, load)
                 if server is servers[0]:
                     waits[name, backend.name] += await latencies(client, backend, load)

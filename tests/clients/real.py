@@ -144,7 +144,8 @@ class Codex(RealClient):
         self.write(".codex/config.toml", self.settings)
 
     def arguments(self, task, resume):
-        return ["exec", *["resume", "--last"] * resume, task]
+        own_setting = ["-c", "hide_agent_reasoning=true"]  # it must not displace the gateway's
+        return ["exec", *own_setting, *["resume", "--last"] * resume, task]
 
     def shell(self, command):
         return step("exec_command", cmd=command)

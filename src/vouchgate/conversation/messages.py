@@ -12,7 +12,7 @@ Json = dict[str, Any]
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 
 
-class _Decoded(Struct, frozen=True, kw_only=True):
+class _Decoded(Struct, frozen=True, kw_only=True, gc=False):
     # What the client sent, so that an encoder of that format can keep unknown fields.
     source: Json | None = None
 

@@ -10,14 +10,14 @@ from vouchgate.conversation.injected import after_client_blocks, written_by_pers
 from vouchgate.conversation.messages import Media, Message, Text, ToolCall, ToolResult
 
 
-class Action(Struct, frozen=True):
+class Action(Struct, frozen=True, gc=False):
     """A tool call with its result, if the client sent one."""
 
     call: ToolCall
     result: ToolResult | None
 
 
-class Step(Struct, frozen=True):
+class Step(Struct, frozen=True, gc=False):
     """One assistant reply that called tools."""
 
     narration: str

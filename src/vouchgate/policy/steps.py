@@ -85,20 +85,21 @@ def _runs_or_prints(command: str, name: str) -> bool:
 
 
 def is_looping(steps: Sequence[Step]) -> bool:
-    last = [_substance(step) for step in steps[-_LOOP:] if step.results]
-    return len(last) == _LOOP and all(step == last[0] for step in last)
+    last = [step for step in steps[-_LOOP:] if step.results]
+    return len(last) == _LOOP and all(
+        aspect(step) == aspect(last[0]) for aspect in (_calls, _outcomes) for step in last[1:]
+    )
 
 
-def _substance(step: Step) -> list[object]:
+def _calls(step: Step) -> list[object]:
+    return [(action.call.name, canonical_arguments(action.call)) for action in step.actions]
+
+
+def _outcomes(step: Step) -> list[object]:
     return [
-        (
-            action.call.name,
-            canonical_arguments(action.call),
-            result and (failed(result), bare_output(result.text)),
-            result and [media.url for media in media_in(result.content)],
-        )
-        for action in step.actions
-        for result in [action.result]
+        result
+        and (failed(result), bare_output(result.text), [m.url for m in media_in(result.content)])
+        for result in (action.result for action in step.actions)
     ]
 
 

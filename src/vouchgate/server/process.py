@@ -17,7 +17,7 @@ from vouchgate.server.metrics import shared_with_workers
 log = logging.getLogger(__name__)
 
 _OPEN_FILES = 65_536
-_OBJECTS_PER_COLLECTION = 20_000  # an agent's history is thousands, and holds no cycles
+_OBJECTS_PER_COLLECTION = 100_000  # an agent's history is thousands, and holds no cycles
 
 
 def serve_until_stopped(

@@ -25,7 +25,7 @@ NAME = "openai_chat"
 _UNTRANSLATABLE = ("functions", "logit_bias")
 
 
-class Function(Struct):
+class Function(Struct, gc=False):
     name: str
     arguments: str | Json | None = None
 
@@ -42,7 +42,7 @@ class _CustomCall(Struct):
     input: str = ""
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     id: str | None = None
     function: Function | None = None
     custom: _CustomCall | None = None
@@ -54,7 +54,7 @@ class Call(Struct):
         return ToolCall(self.id or "", function.name, function.arguments_text)
 
 
-class _Message(Struct):
+class _Message(Struct, gc=False):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[Json] | None = None
     refusal: str | None = None

@@ -30,7 +30,7 @@ _HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "advisor"
 _EFFORT_BY_BUDGET = ((4096, "low"), (16384, "medium"))
 
 
-class _Block(Struct):
+class _Block(Struct, gc=False):
     type: str
     text: str | None = None
     id: str | None = None
@@ -58,7 +58,7 @@ class _OutputConfig(Struct):
     format: _Format | None = None
 
 
-class _Message(Struct):
+class _Message(Struct, gc=False):
     role: Literal["user", "assistant", "system"]
     content: str | list[_Block] | None = None
     output_config: _OutputConfig | None = None
