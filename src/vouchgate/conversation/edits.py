@@ -29,7 +29,7 @@ def for_another_model(request: Request) -> Request:
 
 
 def _is_providers_own(part: Part) -> bool:
-    return type(part) is Opaque or (type(part) is Reasoning and is_sealed(part))
+    return type(part) is Opaque or is_sealed(part)
 
 
 def is_sealed(part: Part) -> bool:

@@ -48,12 +48,14 @@ class LocalTier:
         self.model = models[route.local_target].called_by(caller)
         self.breaker = breaker
         self.checks = checks
-        name = route.cloud_judge_target
-        cloud_judge = models[name].called_by(caller) if name else None
-        cloud_judge = self.model if name == route.local_target else cloud_judge
         self.judges_itself = route.judge == route.local_target
-        judge = self.model if self.judges_itself else models[route.judge].called_by(caller)
-        self.verifiers = Verifiers(route, judge, cloud_judge)
+
+        def judge(name: str) -> Model:
+            """The local model judges in the slot that it holds for the attempt."""
+            return self.model if name == route.local_target else models[name].called_by(caller)
+
+        cloud = route.cloud_judge_target
+        self.verifiers = Verifiers(route, judge(route.judge), judge(cloud) if cloud else None)
 
 
 class Trial:
@@ -88,7 +90,7 @@ class Trial:
             if tier.model.has_slot:
                 self._deadline = self._new_deadline()  # the queue has a limit of its own
             make = partial(attempt.make, self._deadline, tier.breaker, ticket)
-            if request.tools or self._turn.steps:
+            if request.tools or self._turn.has_steps:
                 return await self._weigh(await make(), None)
             if tier.model.has_slot and tier.judges_itself:
                 return await self._label_first(make)
@@ -175,7 +177,7 @@ class Trial:
         if reason := objection(signals):  # not even the label could matter
             return Finding(reason, attempt, signals=signals)
         label = await (labelling or self._label()) if answer.strip() else None
-        branch = choose_branch(turn.task, answer, label, has_steps=bool(turn.steps))
+        branch = choose_branch(turn.task, answer, label, has_steps=turn.has_steps)
         checks = self._tier.checks
         branch = await checks.branch_for(branch, turn, reply)
         run = await crunch(Run.of, turn)
