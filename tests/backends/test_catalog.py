@@ -1,7 +1,10 @@
+from contextlib import aclosing
+
 import pytest
 
 from vouchgate.backends.catalog import Serving, Software, is_listed, list_models, read_serving
-from vouchgate.backends.http import Endpoint, new_pool
+from vouchgate.backends.http import Endpoint
+from vouchgate.backends.pool import Pool
 from vouchgate.config import Client
 from vouchgate.errors import BackendError
 
@@ -9,8 +12,8 @@ from vouchgate.errors import BackendError
 @pytest.fixture
 async def endpoint(backend):
     client = Client(format="openai_chat", base_url=f"{backend.url}/v1")
-    async with new_pool() as pool:
-        yield Endpoint("near", client, "a-key", lambda: pool)
+    async with aclosing(Pool()) as pool:
+        yield Endpoint("near", client, "a-key", pool)
 
 
 def cards(**fields):

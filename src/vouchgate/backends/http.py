@@ -1,24 +1,33 @@
-"""HTTP to a model server: pooled connections, retries, and every failure as a `BackendError`."""
+"""HTTP to a model server: its headers, retries, and every failure as a `BackendError`."""
 
 import asyncio
 import random
-import urllib.request
-from collections.abc import AsyncIterator, Callable, Mapping
+import zlib
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from enum import StrEnum
+from functools import partial
 from urllib.parse import urlsplit
 
-import aiohttp
+from yarl import URL
 
 from vouchgate.backends.calls import Meter
+from vouchgate.backends.connection import Connection
+from vouchgate.backends.pool import Pool, Server
 from vouchgate.config import Client
 from vouchgate.config.settings import MAX_REPLY_BYTES
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import FORMATS, MESSAGES
 from vouchgate.wire.faults import read_error
 
-_FAILURES = (aiohttp.ClientError, TimeoutError)
-_CONNECT_SECONDS = 10
+_USUAL = {
+    "user-agent": "vouchgate",
+    "accept": "*/*",
+    "accept-encoding": "gzip",
+    "content-type": "application/json",
+}
+_GZIP = 16 + zlib.MAX_WBITS
+_INFLATED_AT_ONCE = 2**18
 _FIRST_BACKOFF_SECONDS = 0.1
 _LONGEST_WAIT_SECONDS = 2  # a longer Retry-After is the client's to honour
 _LISTS = ("anthropic-beta", "openai-beta")
@@ -40,39 +49,52 @@ class Purpose(StrEnum):
     SERVE = "serve"
 
 
-def new_pool() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"user-agent": "vouchgate"},
-    )
-
-
 class Response:
     """A response whose body is still to be read. The caller closes it."""
 
-    def __init__(self, response: aiohttp.ClientResponse, most_bytes: int) -> None:
-        self._response = response
-        self._most_bytes = most_bytes
+    def __init__(
+        self, connection: Connection, give_back: Callable[[Connection], None], most_bytes: int
+    ) -> None:
+        self._connection = connection
+        self._give_back: Callable[[Connection], None] | None = give_back
+        self._most_bytes = self._room = most_bytes
+        is_gzip = connection.headers.get("content-encoding", "").lower() == "gzip"
+        self._gzip = zlib.decompressobj(_GZIP) if is_gzip else None
         self.meter: Meter | None = None
         self.on_close: Callable[[], None] | None = None
 
     async def read(self) -> bytes:
-        body = b"".join([chunk async for chunk in self.chunks()])
+        chunks = []
+        while chunk := await self.next_chunk():
+            chunks.append(chunk)
+        body = b"".join(chunks)
         if self.meter:
             self.meter.saw_body(body)
         return body
 
-    async def chunks(self) -> AsyncIterator[bytes]:
-        room, content = self._most_bytes, self._response.content
+    async def next_chunk(self) -> bytes:
+        """All that has arrived since the last time. Empty at the end of the body."""
+        assert self._give_back, "the connection may be another call's by now"
         try:
-            while chunk := await content.readany():
-                if (room := room - len(chunk)) < 0:
-                    message = f"The reply is over `server.max_reply_bytes` ({self._most_bytes})."
-                    raise BackendError(Fault.TOO_LARGE, message)
-                yield chunk
-        except _FAILURES as error:
+            chunk = await (self._inflated() if self._gzip else self._connection.next_chunk())
+        except OSError as error:
             raise _interrupted(error) from error
+        self._room -= len(chunk)
+        if self._room < 0:
+            message = f"The reply is over `server.max_reply_bytes` ({self._most_bytes})."
+            raise BackendError(Fault.TOO_LARGE, message)
+        return chunk
+
+    async def _inflated(self) -> bytes:
+        assert self._gzip
+        while True:
+            packed = self._gzip.unconsumed_tail or await self._connection.next_chunk()
+            try:
+                chunk = self._gzip.decompress(packed, _INFLATED_AT_ONCE)
+            except zlib.error:
+                raise BackendError(Fault.MALFORMED, "The reply is not valid gzip.") from None
+            if chunk or not packed or self._gzip.unused_data:
+                return chunk
 
     def fail(self, error: BackendError) -> None:
         if self.meter:
@@ -83,12 +105,12 @@ class Response:
             self.meter.stop()
         if self.on_close:
             self.on_close()
-            self.on_close = None
-        # An unfinished body closes its connection, which is how a server learns to stop.
-        self._response.release()
+        if self._give_back:
+            self._give_back(self._connection)
+        self.on_close = self._give_back = None
 
 
-def _interrupted(error: Exception) -> BackendError:
+def _interrupted(error: OSError) -> BackendError:
     if isinstance(error, TimeoutError):
         return BackendError(Fault.TIMEOUT, "The model server did not reply within `timeout_ms`.")
     return BackendError(Fault.CUT_OFF, "The model server closed the connection in mid-reply.")
@@ -102,7 +124,7 @@ class Endpoint:
         name: str,
         client: Client,
         key: str | None,
-        pool: Callable[[], aiohttp.ClientSession],
+        pool: Pool,
         most_bytes: int = MAX_REPLY_BYTES,
     ) -> None:
         self.name = name
@@ -115,13 +137,11 @@ class Endpoint:
         self._path = self._base.path.rstrip("/").removesuffix(self.wire.PATH)
         if self.wire is MESSAGES:  # Anthropic's own base URL has no version
             self._path = self._path.removesuffix("/v1") + "/v1"
-        self._url = self.url(self.wire.PATH)
-        self._proxy = _proxy_for(self._base.scheme, self._base.hostname or "")
-        self._usual = {"content-type": "application/json", **self.wire.headers(key)}
+        self._server = Server.at(URL(client.base_url))
+        self._give_back = partial(pool.give_back, self._server)
+        self._line = self._line_for("POST", self.url(self.wire.PATH))
+        self._usual = self._server.headers() | _USUAL | self.wire.headers(key)
         self._extra = {name.lower(): value for name, value in client.extra_headers.items()}
-        seconds = client.timeout_ms / 1000
-        self._whole = aiohttp.ClientTimeout(total=seconds, sock_connect=_CONNECT_SECONDS)
-        self._idle = aiohttp.ClientTimeout(sock_read=seconds, sock_connect=_CONNECT_SECONDS)
 
     def url(self, path: str, *, beside_api: bool = False) -> str:
         """`beside_api` is for a server's own pages, such as llama.cpp's /props."""
@@ -138,12 +158,12 @@ class Endpoint:
         relayed: bool = False,
     ) -> Response:
         """`passed` are the caller's headers. A `relayed` stream may run until it falls silent."""
-        limits = self._idle if relayed else self._whole
+        headers, seconds = self._headers(purpose, passed), self.client.timeout_ms / 1000
         retries = 0
         while True:
             meter = new_meter()
             try:
-                response = await self._send(self._url, body, self._headers(purpose, passed), limits)
+                response = await self._send(self._line, headers, body, seconds, relayed=relayed)
                 response.meter = meter
                 return response
             except asyncio.CancelledError:
@@ -162,11 +182,12 @@ class Endpoint:
     ) -> bytes:
         """GET one of the server's pages, or POST `body` to it."""
         headers = self._headers(Purpose.PROBE, passed)
-        response = await self._send(url, body, headers, aiohttp.ClientTimeout(total=seconds))
-        try:
-            return await response.read()
-        finally:
-            response.close()
+        line = self._line_for("GET" if body is None else "POST", url)
+        with closing(await self._send(line, headers, body or b"", seconds, relayed=False)) as reply:
+            return await reply.read()
+
+    def _line_for(self, method: str, url: str) -> str:
+        return f"{method} {self._server.target(URL(url))}"
 
     def _headers(self, purpose: Purpose, passed: Mapping[str, str]) -> dict[str, str]:
         headers = {**self._usual, **passed, **self._extra, "x-vouchgate-purpose": purpose.value}
@@ -176,37 +197,36 @@ class Endpoint:
         return headers
 
     async def _send(
-        self, url: str, body: bytes | None, headers: dict[str, str], limits: aiohttp.ClientTimeout
+        self, line: str, headers: dict[str, str], body: bytes, seconds: float, *, relayed: bool
     ) -> Response:
+        if body:
+            headers["content-length"] = str(len(body))
         try:
-            response = await self._pool().request(
-                "GET" if body is None else "POST",
-                url,
-                data=None if body is None else aiohttp.BytesPayload(body),
-                headers=headers,
-                timeout=limits,
-                proxy=self._proxy,
-                allow_redirects=False,  # a redirect would carry the key elsewhere
-            )
-            if response.headers.get("server") == "llama.cpp":
-                # It offers keep-alive, yet hangs up after a stream, and the next call would fail.
-                self._usual["connection"] = "close"
-            reply = Response(response, self._most_bytes)
-            if 200 <= response.status < 300:
-                return reply
-            with closing(reply):
-                raise self._refusal(response.status, response.headers, await reply.read())
-        except _FAILURES as error:
-            if isinstance(error, TimeoutError) and not isinstance(
-                error, aiohttp.ConnectionTimeoutError
-            ):
-                raise _interrupted(error) from error
-            detail = getattr(error, "strerror", None) or type(error).__name__
-            message = f"Cannot reach llm_clients.{self.name} at {self._base.netloc}: {detail}."
-            raise BackendError(Fault.CONNECTION, message) from error
+            connection = await self._pool.take(self._server, seconds)
+            connection.expire(seconds, of_silence=relayed)
+            try:
+                await connection.call(line, headers, body)
+            except BaseException:
+                connection.close()
+                raise
+        except TimeoutError as error:
+            raise _interrupted(error) from error
+        except OSError as error:
+            message = f"Cannot reach llm_clients.{self.name} at {self._base.netloc}"
+            raise BackendError(
+                Fault.CONNECTION, f"{message}: {error.strerror or error}."
+            ) from error
+        status, found = connection.status, connection.headers
+        # llama.cpp offers keep-alive, yet hangs up after a stream, and the next call would fail.
+        give_back = Connection.close if found.get("server") == "llama.cpp" else self._give_back
+        reply = Response(connection, give_back, self._most_bytes)
+        if status < 300:
+            return reply
+        with closing(reply):
+            raise self._refusal(status, found, await reply.read())
 
     def _refusal(self, status: int, headers: Mapping[str, str], body: bytes) -> BackendError:
-        if status < 400:
+        if status < 400:  # following a redirect would carry the key elsewhere
             message = f"llm_clients.{self.name} redirects (HTTP {status}). Correct its `base_url`."
             return BackendError(Fault.MALFORMED, message)
         if self._key and len(self._key) >= 8:
@@ -230,11 +250,3 @@ def _retry_wait(error: BackendError, purpose: Purpose, retries: int) -> float | 
         if 0 <= asked <= _LONGEST_WAIT_SECONDS
         else None
     )
-
-
-def _proxy_for(scheme: str, host: str) -> str | None:
-    """HTTPS_PROXY and its kin, looked up once: aiohttp would do it in a thread for every call."""
-    on_this_machine = host in ("localhost", "::1", "0.0.0.0") or host.startswith("127.")
-    if on_this_machine or urllib.request.proxy_bypass(host):
-        return None
-    return urllib.request.getproxies().get(scheme)

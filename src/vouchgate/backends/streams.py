@@ -15,8 +15,8 @@ _DRAIN_SECONDS = 0.25
 
 async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes, None]:
     """Blocks of whole frames. A stream that stops short of its last event raises."""
-    splitter, chunks, latest = sse.Splitter(), response.chunks(), b""
-    async for chunk in chunks:
+    splitter, latest = sse.Splitter(), b""
+    while chunk := await response.next_chunk():
         if block := splitter.feed(chunk):
             latest = block
             last = wire.ends_stream(block)
@@ -27,7 +27,7 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
                 # Reading on to the end of the body returns the connection to the pool.
                 with suppress(TimeoutError, BackendError):
                     async with asyncio.timeout(_DRAIN_SECONDS):
-                        async for _ in chunks:
+                        while await response.next_chunk():
                             pass
                 return
     rest = splitter.rest()

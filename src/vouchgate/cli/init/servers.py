@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
 
-from vouchgate.backends.http import Endpoint, new_pool
+from vouchgate.backends.http import Endpoint
+from vouchgate.backends.pool import Pool
 from vouchgate.cli.init.presets import Preset
 from vouchgate.config import Client
 from vouchgate.server.listen import run
@@ -48,8 +50,8 @@ class Server:
 
         async def connected() -> T:
             client = msgspec.convert(self.table | {"max_retries": 0}, Client)
-            async with new_pool() as pool:
-                return await work(Endpoint("init", client, self.key, lambda: pool))
+            async with aclosing(Pool()) as pool:
+                return await work(Endpoint("init", client, self.key, pool))
 
         return run(connected())
 

@@ -1,0 +1,149 @@
+"""One HTTP/1.1 connection to a model server, with one call at a time. llhttp does the parsing.
+
+aiohttp's client runs Python code for every chunk of a stream, and that cost more than all the rest
+of the gateway. Here a chunk is one `list.append`.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from typing import cast
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+
+_MOST_UNREAD_BYTES = 2**18
+_MOST_BYTES_WITHOUT_BODY = 2**17  # on end: headers or trailers
+_LATE = "timed out"
+
+
+class Connection(asyncio.Protocol):
+    """Its waits raise `OSError`, of which `TimeoutError` is one."""
+
+    transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self.status = 0  # until the reply's head has arrived
+        self.headers: dict[str, str] = {}
+        self._loop = asyncio.get_running_loop()
+        self._chunks: list[bytes] = []
+        self.on_body = self._chunks.append
+        self._parser = HttpResponseParser(self)
+        self._is_under_way = self._keeps_alive = self._is_paused = False
+        self._unread_bytes = self._bytes_without_body = 0
+        self._failure: str | None = None  # why it is closed
+        self._waiter: asyncio.Future[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._silence_seconds: float | None = None
+        self._waiting_since = 0.0
+
+    @property
+    def is_reusable(self) -> bool:
+        if self._failure or self._is_under_way or self._chunks or not self._keeps_alive:
+            return False
+        # A server may answer before it has read all of the request.
+        return not self.transport.is_closing() and not self.transport.get_write_buffer_size()
+
+    async def call(self, line: str, headers: Mapping[str, str], body: bytes = b"") -> None:
+        """Send a request, and wait for the head of its reply."""
+        head = "\r\n".join([f"{line} HTTP/1.1", *map(": ".join, headers.items()), "\r\n"])
+        if not head.count("\r") == head.count("\n") == len(headers) + 2:
+            raise ValueError("A header holds a line break.")
+        self.status, self._is_under_way, self._bytes_without_body = 0, True, 0
+        if not self.transport.is_closing():
+            self.transport.writelines((head.encode(), body))
+        while not self.status:
+            await self._news()
+
+    async def next_chunk(self) -> bytes:
+        """All of the body that has arrived since the last time. Empty at its end."""
+        while not self._chunks and self._is_under_way:
+            await self._news()
+        chunk = b"".join(self._chunks)
+        self._chunks.clear()
+        self._unread_bytes = 0
+        if self._is_paused and not self._failure:
+            self._is_paused = False
+            self.transport.resume_reading()
+        return chunk
+
+    def expire(self, seconds: float, *, of_silence: bool = False) -> None:
+        """Fail after so long, or once a single wait has lasted so long."""
+        if self._timer:
+            self._timer.cancel()
+        self._silence_seconds = seconds if of_silence else None
+        self._timer = self._loop.call_later(seconds, self._on_timer)
+
+    def close(self, failure: str = "the connection was closed") -> None:
+        """At once, which is how a server learns to stop."""
+        if not self._failure:
+            self._failure = failure
+            self.transport.abort()
+        if self._timer:
+            self._timer.cancel()
+        self._wake()
+
+    def _news(self) -> asyncio.Future[None]:
+        if self._failure:
+            raise TimeoutError if self._failure == _LATE else ConnectionError(self._failure)
+        self._waiting_since, self._waiter = self._loop.time(), self._loop.create_future()
+        return self._waiter
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+        self._waiter = None
+
+    def _on_timer(self) -> None:
+        """Looking now and then costs less than setting a timer for every chunk."""
+        waited = self._loop.time() - self._waiting_since if self._waiter else 0
+        if self._silence_seconds and waited < self._silence_seconds:
+            self._timer = self._loop.call_later(self._silence_seconds - waited, self._on_timer)
+        else:
+            self.close(_LATE)
+
+    # Called by the event loop.
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        chunks_before = len(self._chunks)
+        try:
+            self._parser.feed_data(data)
+        except (HttpParserError, HttpParserUpgrade):
+            self.close("the reply is not valid HTTP")
+        if len(self._chunks) > chunks_before:
+            self._unread_bytes, self._bytes_without_body = self._unread_bytes + len(data), 0
+            if self._unread_bytes > _MOST_UNREAD_BYTES and not self._failure:
+                self._is_paused = True
+                self.transport.pause_reading()
+        else:
+            self._bytes_without_body += len(data)
+            if self._bytes_without_body > _MOST_BYTES_WITHOUT_BODY:
+                self.close("the reply's headers are too long")
+        self._wake()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        has_length = "content-length" in self.headers or "transfer-encoding" in self.headers
+        if self.status and not (has_length or error or self._failure):
+            self._is_under_way = False  # such a body ends with its connection
+        self.close("the server closed the connection")
+        del self._parser  # which refers to this object, and would keep it in memory
+
+    # Called by the parser.
+
+    def on_message_begin(self) -> None:
+        if not self._is_under_way:
+            raise ConnectionError("a reply to no request")
+        self.headers = {}
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self.status:  # or it is a trailer
+            self.headers[name.decode().lower()] = value.decode("latin-1").strip()
+
+    def on_headers_complete(self) -> None:
+        if (status := self._parser.get_status_code()) >= 200:  # after a 1xx, another head follows
+            self.status = status
+
+    def on_message_complete(self) -> None:
+        if self.status:
+            self._is_under_way, self._keeps_alive = False, self._parser.should_keep_alive()

@@ -1,0 +1,138 @@
+"""Open connections to model servers, directly or through a proxy, and keep them for later calls."""
+
+import asyncio
+import base64
+import socket
+import ssl
+import urllib.request
+from collections import defaultdict
+from functools import cached_property
+from typing import NamedTuple, Self
+from weakref import WeakSet
+
+import aiohappyeyeballs
+from yarl import URL
+
+from vouchgate.backends.connection import Connection
+
+_CONNECT_SECONDS = 10
+_NEXT_ADDRESS_SECONDS = 0.25
+_IDLE_SECONDS = 15
+_MOST_IDLE = 256  # for each server
+
+
+class Server(NamedTuple):
+    origin: URL
+    proxy: URL | None
+
+    @classmethod
+    def at(cls, url: URL) -> Self:
+        """Heeds HTTPS_PROXY and its kin."""
+        host = url.host or ""
+        on_this_machine = host in ("localhost", "::1", "0.0.0.0") or host.startswith("127.")
+        proxy = urllib.request.getproxies().get(url.scheme)
+        if not proxy or on_this_machine or urllib.request.proxy_bypass(host):
+            return cls(url.origin(), None)
+        try:
+            return cls(url.origin(), URL(proxy if "://" in proxy else f"http://{proxy}"))
+        except ValueError:
+            return cls(url.origin(), URL())  # each call then fails, and says why
+
+    @property
+    def is_relayed(self) -> bool:
+        """Does a proxy read the requests? For https it only opens a tunnel."""
+        return self.proxy is not None and self.origin.scheme == "http"
+
+    def target(self, url: URL) -> str:
+        return str(url.with_fragment(None)) if self.is_relayed else url.raw_path_qs
+
+    def headers(self) -> dict[str, str]:
+        host = {"host": self.origin.host_port_subcomponent or ""}
+        return host | (self.proxy_login() if self.is_relayed else {})
+
+    def proxy_login(self) -> dict[str, str]:
+        if not (self.proxy and (self.proxy.user or self.proxy.password)):
+            return {}
+        login = f"{self.proxy.user or ''}:{self.proxy.password or ''}".encode()
+        return {"proxy-authorization": f"Basic {base64.b64encode(login).decode()}"}
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._idle: dict[Server, list[Connection]] = defaultdict(list)
+        self._open: WeakSet[Connection] = WeakSet()
+
+    async def take(self, server: Server, seconds: float) -> Connection:
+        """Raises `OSError`."""
+        idle = self._idle[server]
+        while idle:
+            if (connection := idle.pop()).is_reusable:
+                return connection
+        try:
+            async with asyncio.timeout(min(seconds, _CONNECT_SECONDS)):
+                return await self._connect(server)
+        except TimeoutError:
+            raise ConnectionError("connecting timed out") from None
+
+    def give_back(self, server: Server, connection: Connection) -> None:
+        if not connection.is_reusable:
+            connection.close()
+            return
+        connection.expire(_IDLE_SECONDS)
+        idle = self._idle[server]
+        idle.append(connection)
+        if len(idle) > _MOST_IDLE:
+            idle.pop(0).close()
+
+    async def aclose(self) -> None:
+        for connection in list(self._open):
+            connection.close()
+        await asyncio.sleep(0)  # in which the event loop closes their sockets
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
+
+    async def _connect(self, server: Server) -> Connection:
+        if server.proxy is None:
+            return await self._dial(server.origin)
+        if server.proxy.scheme not in ("http", "https") or not server.proxy.host:
+            raise ConnectionError(f"{server.origin.scheme.upper()}_PROXY is no http or https URL")
+        connection = await self._dial(server.proxy)
+        try:
+            return connection if server.is_relayed else await self._tunnel(connection, server)
+        except BaseException:
+            connection.close()
+            raise
+
+    async def _dial(self, url: URL) -> Connection:
+        loop = asyncio.get_running_loop()
+        addresses = await loop.getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+        connected = await aiohappyeyeballs.start_connection(
+            addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
+        )
+        tls, name = (self._tls, _certified_name(url)) if url.scheme == "https" else (None, None)
+        _, connection = await loop.create_connection(
+            Connection, sock=connected, ssl=tls, server_hostname=name
+        )
+        self._open.add(connection)
+        return connection
+
+    async def _tunnel(self, to_proxy: Connection, server: Server) -> Connection:
+        place = f"{server.origin.host_subcomponent}:{server.origin.port}"
+        await to_proxy.call(f"CONNECT {place}", {"host": place} | server.proxy_login())
+        if to_proxy.status >= 300:
+            raise ConnectionError(f"the proxy answered HTTP {to_proxy.status}")
+        connection, name = Connection(), _certified_name(server.origin)
+        transport = await asyncio.get_running_loop().start_tls(
+            to_proxy.transport, connection, self._tls, server_hostname=name
+        )
+        if transport is None:
+            raise ConnectionError("the proxy closed the connection")
+        connection.connection_made(transport)
+        self._open.add(connection)
+        return connection
+
+
+def _certified_name(url: URL) -> str:
+    return (url.raw_host or "").rstrip(".")
