@@ -58,26 +58,33 @@ async def latencies(client, server, load):
     return seconds
 
 
+def loads_for(gateways, load):
+    """Beside a gated load, the first peer passes the same history through."""
+    if load.reason == "passthrough":
+        return dict.fromkeys(gateways, load)
+    ours = {server: load for server in gateways if server.name.startswith(OURS)}
+    return dict.fromkeys(gateways[:2], loads.HISTORY) | ours
+
+
 async def measure(backend, gateways, chosen, runs):
     """Gateways take turns within each run, so that a slow minute slows them all."""
     cpu, waits = defaultdict(list), defaultdict(list)
     headers = {"content-type": "application/json", "authorization": f"Bearer {loads.KEY}"}
     async with aiohttp.ClientSession(headers=headers) as client:
         for name, load in chosen.items():
-            ours = [server for server in gateways if server.name.startswith(OURS)]
-            servers, counts = ours if name in loads.GATED else gateways, {}
-            for server in servers:
+            given, counts = loads_for(gateways, load), {}
+            for server, own in given.items():
                 for agent in range(CONNECTIONS):
-                    await send(client, server, load, load.primer, agent)
-                rough = await cpu_per_request(client, server, load, 2 * CONNECTIONS)
+                    await send(client, server, own, own.primer, agent)
+                rough = await cpu_per_request(client, server, own, 2 * CONNECTIONS)
                 # A gateway that is far slower needs far fewer requests to be measured.
                 counts[server] = max(32, min(load.requests, int(3 / max(rough, 1e-4))))
-            for _, server in itertools.product(range(runs), servers):
-                seconds = await cpu_per_request(client, server, load, counts[server])
-                cpu[name, server.name].append(seconds)
-                waits[name, server.name] += await latencies(client, server, load)
-                if server is servers[0]:
-                    waits[name, backend.name] += await latencies(client, backend, load)
+            for _ in range(runs):
+                for server, own in given.items():
+                    seconds = await cpu_per_request(client, server, own, counts[server])
+                    cpu[name, server.name].append(seconds)
+                for server, own in (given | {backend: load}).items():
+                    waits[name, server.name] += await latencies(client, server, own)
     return {key: statistics.median(values) for key, values in cpu.items()}, waits
 
 
@@ -87,13 +94,12 @@ def report(gateways, chosen, cpu, waits):
     print("|---|---|--:|--:|--:|--:|")
     for name, server in itertools.product(chosen, gateways):
         if seconds := cpu.get((name, server.name)):
-            base = cpu.get((next(iter(loads.PASSTHROUGH)) if name in loads.GATED else name, peer))
             ours, direct = (
                 statistics.quantiles(waits[name, each], n=100, method="inclusive")
                 for each in (server.name, "backend")
             )
             added = " | ".join(f"{(ours[p] - direct[p]) * 1e3:.1f}" for p in (49, 98))
-            ratio = f"{seconds / base:.2f}" if base else ""
+            ratio = f"{seconds / cpu[name, peer]:.2f}"
             print(f"| {name} | {server.name} | {seconds * 1e3:.2f} | {ratio} | {added} |")
 
 

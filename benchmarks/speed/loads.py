@@ -82,18 +82,19 @@ def question(text, **fields):
 
 CHAT = "/v1/chat/completions"
 USAGE = {"stream": True, "stream_options": {"include_usage": True}}
+HISTORY = Load(CHAT, chat_history("direct", NONCE), 400)
 PASSTHROUGH = {
-    "agent history, Chat to Chat": Load(CHAT, chat_history("direct", NONCE), 200),
-    "agent history, Messages to Chat": Load("/v1/messages", messages_history("direct"), 200),
-    "200-chunk stream": Load(CHAT, question("Tell a story.", **USAGE), 200),
+    "agent history, Chat to Chat": HISTORY,
+    "agent history, Messages to Chat": Load("/v1/messages", messages_history("direct"), 400),
+    "200-chunk stream": Load(CHAT, question("Tell a story.", **USAGE), 400),
     "200 chunks, 2 ms apart": Load(CHAT, question("Tell a story slowly.", **USAGE), 64),
     "0.4 KB request": Load(CHAT, question("Why is the sky blue? " * 15), 2000),
 }
 GATED = {
-    "a served step": Load(CHAT, chat_history("steps", last=NONCE), 200, "tool_call"),
-    "a verified answer": Load(CHAT, chat_history("answers", NONCE), 200, "verified"),
+    "a served step": Load(CHAT, chat_history("steps", last=NONCE), 400, "tool_call"),
+    "a verified answer": Load(CHAT, chat_history("answers", NONCE), 400, "verified"),
     "held and compacted": Load(
-        CHAT, chat_history("refuses", last=NONCE), 200, "held", chat_history("refuses", count=30)
+        CHAT, chat_history("refuses", last=NONCE), 400, "held", chat_history("refuses", count=30)
     ),
 }
 

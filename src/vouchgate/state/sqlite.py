@@ -38,8 +38,8 @@ _LOCK_SECONDS = 0.5
 _PATIENCE_SECONDS = 2
 _QUIET_SECONDS = 60
 _SWEEP_SECONDS = 60
-_AMONG = "key IN (SELECT value FROM json_each(?))"
-_VALUE = "CAST(value AS BLOB)"  # a damaged row may hold any type
+_RENEWAL_SHARE = 0.05  # of a row's life, after which using it renews it
+_VALUE = "CAST(state.value AS BLOB)"  # a damaged row may hold any type
 
 
 class SqliteStore:
@@ -129,13 +129,17 @@ def _never_waiting(path: Path) -> Connection:
 
 def _get(db: Connection, keys: Sequence[str], seconds: float) -> list[tuple[str, bytes, bool]]:
     now = time.time()
-    query = f"SELECT key, {_VALUE}, used < ? FROM state WHERE {_AMONG} AND expires > ?"
-    return db.execute(query, (now - seconds / 20, _json(keys), now)).fetchall()
+    # A join, because `IN` builds a temporary table each time.
+    query = (
+        f"SELECT state.key, {_VALUE}, used < ? FROM json_each(?) AS wanted"
+        " CROSS JOIN state ON state.key = wanted.value WHERE expires > ?"
+    )
+    return db.execute(query, (now - seconds * _RENEWAL_SHARE, _json(keys), now)).fetchall()
 
 
 def _renew(db: Connection, keys: Sequence[str], seconds: float) -> None:
     now = time.time()
-    query = f"UPDATE state SET used = ?, expires = ? WHERE {_AMONG}"
+    query = "UPDATE state SET used = ?, expires = ? WHERE key IN (SELECT value FROM json_each(?))"
     db.execute(query, (now, now + seconds, _json(keys)))
 
 
@@ -143,6 +147,11 @@ def _swap(
     db: Connection, key: str, old: bytes | None, new: bytes | None, seconds: float
 ) -> bytes | None:
     now = time.time()
+    if old and new:
+        # Most writes follow the read that renewed their row, and need touch no index.
+        query = f"UPDATE state SET value = ? WHERE key = ? AND {_VALUE} = ? AND expires > ?"
+        if db.execute(query, (new, key, old, now + seconds * (1 - _RENEWAL_SHARE))).rowcount:
+            return new
     with db:
         db.execute("BEGIN IMMEDIATE")
         query = f"SELECT {_VALUE} FROM state WHERE key = ? AND expires > ?"
