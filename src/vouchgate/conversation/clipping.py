@@ -7,11 +7,16 @@ def clip(text: str, limit: int) -> str:
     """At most `limit` characters: the start, the end, and how much is missing between them."""
     if len(text) <= limit:
         return text
-    kept = limit - len(_omission(len(text)))
+    return clip_ends(text, text, len(text), limit)
+
+
+def clip_ends(start: str, end: str, length: int, limit: int) -> str:
+    """`clip` for a text of `length` characters, of which only the two ends are at hand."""
+    kept = limit - len(_omission(length))
     if kept <= 0:
-        return text[: limit - 1] + "…" if limit > 0 else ""
-    tail = kept // 2
-    return text[: kept - tail] + _omission(len(text) - kept) + text[len(text) - tail :]
+        return start[: limit - 1] + "…" if limit > 0 else ""
+    start, end = start[: kept - kept // 2], end[max(0, len(end) - kept // 2) :]
+    return start + _omission(length - len(start) - len(end)) + end
 
 
 def _omission(characters: int) -> str:

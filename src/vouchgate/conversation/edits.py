@@ -6,7 +6,17 @@ from itertools import filterfalse, takewhile
 from msgspec import structs
 
 from vouchgate.conversation.injected import without_attribution
-from vouchgate.conversation.messages import Message, Opaque, Part, Reasoning, Text, say, text_of
+from vouchgate.conversation.messages import (
+    INSTRUCTING,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    parts_in,
+    say,
+    text_of,
+)
 from vouchgate.conversation.request import Request
 
 
@@ -21,7 +31,8 @@ def with_system_prompt(request: Request, prompt: str | None) -> Request:
 
 def for_another_model(request: Request) -> Request:
     """Without all that only the client's own provider can use."""
-    request = without_parts(request, _is_providers_own)
+    if not {Opaque, Reasoning}.isdisjoint(map(type, parts_in(request.messages))):
+        request = without_parts(request, _is_providers_own)
     system = request.system
     if system and (rest := without_attribution(system[0].text)) != system[0].text:
         system = (Text(rest), *system[1:]) if rest else system[1:]
@@ -57,7 +68,7 @@ def with_one_system_message(request: Request) -> Request:
     leading = list(takewhile(lambda message: message.is_instruction, request.messages))
     rest = request.messages[len(leading) :]
     already_one = not leading or (len(leading) == 1 and leading[0].role == "system")
-    if already_one and not any(message.is_instruction for message in rest):
+    if already_one and INSTRUCTING.isdisjoint([message.role for message in rest]):
         return request
     merged = text_of([*request.system, *(part for message in leading for part in message.parts)])
     messages = [say("system", merged)] if merged else []

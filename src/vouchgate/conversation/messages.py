@@ -3,13 +3,16 @@
 Loops over a whole history test `type(part) is Text`, which is three times as quick as `isinstance`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any, Literal, Self, final
 
 from msgspec import Struct, structs
 
 Json = dict[str, Any]
 Role = Literal["system", "developer", "user", "assistant", "tool"]
+INSTRUCTING = frozenset(("system", "developer"))
 
 
 class _Decoded(Struct, frozen=True, kw_only=True, gc=False):
@@ -86,7 +89,7 @@ class Message(_Decoded, frozen=True):
 
     @property
     def is_instruction(self) -> bool:
-        return self.role in ("system", "developer")
+        return self.role in INSTRUCTING
 
     def with_parts(self, parts: Iterable[Part]) -> Self:
         return structs.replace(self, parts=tuple(parts), edited=True)
@@ -110,10 +113,21 @@ def text_of(parts: Sequence[Part], separator: str = "\n\n") -> str:
     return separator.join([part.text for part in parts if type(part) is Text])
 
 
+def parts_in(messages: Iterable[Message]) -> Iterator[Part]:
+    return chain.from_iterable(map(attrgetter("parts"), messages))
+
+
+def call_ids_in(messages: Iterable[Message]) -> list[str]:
+    return [part.id for part in parts_in(messages) if type(part) is ToolCall]
+
+
 def media_in(parts: Iterable[Part]) -> list[Media]:
     found = []
     for part in parts:
-        for shown in part.content if type(part) is ToolResult else (part,):
-            if type(shown) is Media:
-                found.append(shown)
+        if type(part) is Media:
+            found.append(part)
+        elif type(part) is ToolResult:
+            for shown in part.content:
+                if type(shown) is Media:
+                    found.append(shown)
     return found

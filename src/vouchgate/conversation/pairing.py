@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
-from vouchgate.conversation.messages import Message, Part, Text, ToolCall, ToolResult
+from vouchgate.conversation.messages import Message, Part, Text, ToolCall, ToolResult, call_ids_in
 
 _Places = dict[str, list[tuple[list[ToolResult], int]]]  # where the results of an id belong
 _NO_RESULT = (Text("[This call has no result.]"),)
@@ -39,16 +39,16 @@ def paired(messages: Sequence[Message]) -> list[Message]:
 
 
 def _replies_joined(messages: Sequence[Message]) -> list[Message]:
-    runs: list[list[Message]] = []
+    joined: list[Message] = []
+    added: dict[int, list[Part]] = {}
     for message in messages:
-        if runs and message.role == runs[-1][0].role == "assistant":
-            runs[-1].append(message)
+        if joined and message.role == joined[-1].role == "assistant":
+            added.setdefault(len(joined) - 1, []).extend(message.parts)
         elif message.parts:
-            runs.append([message])
-    return [
-        run[0] if len(run) == 1 else run[0].with_parts(p for each in run for p in each.parts)
-        for run in runs
-    ]
+            joined.append(message)
+    for index, parts in added.items():
+        joined[index] = joined[index].with_parts([*joined[index].parts, *parts])
+    return joined
 
 
 def substitute_id(call_id: str, occurrence: int) -> str:
@@ -61,7 +61,7 @@ def with_valid_ids(
     messages: tuple[Message, ...], is_valid: Callable[[str], object], *, unique: bool
 ) -> tuple[Message, ...]:
     """`messages` itself, if no id has to change."""
-    ids = [part.id for each in messages for part in each.parts if type(part) is ToolCall]
+    ids = call_ids_in(messages)
     if all(map(is_valid, ids)) and not (unique and len(set(ids)) < len(ids)):
         return messages
     occurrences: dict[str, int] = {}

@@ -53,7 +53,7 @@ _SHORTEST_STRETCH = 200  # so that a text of many short lines is not taken one b
 
 
 def redact(text: str) -> str:
-    if "PRIVATE KEY" in text:
+    if may_span_lines(text):
         text = _PRIVATE_KEY.sub(_MARK, text)
     pieces: list[str] = []
     done = 0
@@ -62,6 +62,11 @@ def redact(text: str) -> str:
             pieces += (text[done:start], _redact_lines(text[max(start, done) : end]))
             done = end
     return "".join([*pieces, text[done:]])
+
+
+def may_span_lines(text: str) -> bool:
+    """If no secret does, each line can be redacted without the others."""
+    return "PRIVATE KEY" in text
 
 
 def _suspect_lines(text: str) -> Iterator[tuple[int, int]]:

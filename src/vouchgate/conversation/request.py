@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from vouchgate.conversation.messages import Json, Message, Text, media_in
+from vouchgate.conversation.messages import Json, Message, Text, media_in, parts_in
 
 
 class Tool(Struct, frozen=True):
@@ -74,4 +74,4 @@ class Request(Struct, frozen=True):
 
     @property
     def has_media(self) -> bool:
-        return bool(media_in([part for message in self.messages for part in message.parts]))
+        return bool(media_in(parts_in(self.messages)))

@@ -1,11 +1,12 @@
 """Estimate a prompt's size without a tokenizer."""
 
+import math
 from functools import cached_property
 from itertools import filterfalse
 
 import msgspec
 
-from vouchgate.conversation.messages import Text, ToolCall, ToolResult
+from vouchgate.conversation.messages import Text, ToolCall, ToolResult, parts_in
 from vouchgate.conversation.request import Request
 
 _TOKENS_PER_MESSAGE = 8
@@ -16,18 +17,31 @@ class PromptSize:
     """Reasoning is left out, because most chat templates drop it."""
 
     def __init__(self, request: Request, system_prompt: str | None = None) -> None:
-        pieces = [system_prompt or "", *(block.text for block in request.system)]
+        self._request = request
+        self._system_prompt = system_prompt or ""
+        self._framing = _TOKENS_PER_MESSAGE * (len(request.messages) + 1)
+        # The size that a request arrived in settles most questions, with its history unread.
+        self._most_bytes: float = math.inf
+        if (origin := request.origin) and origin.decoded.messages is request.messages:
+            arrived = sum(map(len, origin.fields.values()))
+            self._most_bytes = arrived + len(self._system_prompt.encode())
+
+    @cached_property
+    def _pieces(self) -> list[str]:
+        request = self._request
+        pieces = [self._system_prompt, *(block.text for block in request.system)]
         for tool in request.tools:
             pieces += (tool.name, tool.description, msgspec.json.encode(tool.schema).decode())
-        for message in request.messages:
-            for part in message.parts:
-                if type(part) is Text or type(part) is ToolResult:
-                    pieces.append(part.text)
-                elif type(part) is ToolCall:
-                    pieces += (part.name, part.arguments)
-        self._pieces = pieces
-        self._length = sum(map(len, pieces)) + len(pieces) - 1
-        self._framing = _TOKENS_PER_MESSAGE * (len(request.messages) + 1)
+        for part in parts_in(request.messages):
+            if type(part) is Text or type(part) is ToolResult:
+                pieces.append(part.text)
+            elif type(part) is ToolCall:
+                pieces += (part.name, part.arguments)
+        return pieces
+
+    @cached_property
+    def _length(self) -> int:
+        return sum(map(len, self._pieces)) + len(self._pieces) - 1
 
     @cached_property
     def _collapsed(self) -> str:
@@ -47,18 +61,21 @@ class PromptSize:
     def typical(self) -> int:
         return self.likely + self._framing
 
+    def _surely_fits(self, tokens: int) -> bool:
+        return self._most_bytes / 3 + self._framing <= tokens or self.high <= tokens
+
     def exceeds(self, window: int) -> bool:
-        return self.high >= window and self.likely >= window
+        return not self._surely_fits(window - 1) and self.likely >= window
 
     def room_in(self, window: int, wanted: int) -> int:
         """Tokens left for a reply. Erring low matters: vLLM refuses a limit that cannot fit."""
-        if wanted <= window - self.high:
+        if self._surely_fits(window - wanted):
             return wanted
         return min(wanted, max(1, window - self.high, (window - self.likely) // 2))
 
     def was_cut(self, reported_input: int) -> bool:
         """Did the server silently drop most of the prompt?"""
-        if reported_input * 16 >= self._length:
+        if reported_input * 16 >= self._most_bytes or reported_input * 16 >= self._length:
             return False
         low = len(self._collapsed) / 8
         return low > _SMALLEST_CUT_PROMPT and reported_input < low / 2

@@ -10,18 +10,22 @@ from vouchgate.conversation.injected import after_client_blocks, written_by_pers
 from vouchgate.conversation.messages import Media, Message, Text, ToolCall, ToolResult
 
 
-class Action(Struct, frozen=True, gc=False):
+class Action(Struct, gc=False):
     """A tool call with its result, if the client sent one."""
 
     call: ToolCall
-    result: ToolResult | None
+    result: ToolResult | None = None
 
 
 class Step(Struct, frozen=True, gc=False):
     """One assistant reply that called tools."""
 
-    narration: str
-    actions: tuple[Action, ...]
+    texts: list[str]
+    actions: list[Action]
+
+    @property
+    def narration(self) -> str:
+        return "\n".join(self.texts)
 
     @property
     def results(self) -> list[ToolResult]:
@@ -112,39 +116,27 @@ def newest_user_message(messages: Sequence[Message]) -> int | None:
 
 def steps_in(messages: Sequence[Message]) -> list[Step]:
     """Pair calls with results by id. Some servers reuse ids, so the newest open call wins."""
-    replies: list[tuple[list[str], list[Action]]] = []
-    awaited: dict[str, list[tuple[list[Action], int]]] = {}
+    replies = [reply := Step([], [])]
+    awaited: dict[str, list[Action]] = {}
+    asked: dict[str, list[Action]] = {}  # by the newest reply
     role = None
     for message in messages:
         if message.role == "assistant" and role != "assistant":
-            replies.append(([], []))
+            replies.append(reply := Step([], []))
+            asked = {}
         role = message.role
         for part in message.parts:
             if type(part) is ToolResult:
-                _place_result(part, awaited, replies)
-            elif role == "assistant" and type(part) is Text:
-                replies[-1][0].append(part.text)
-            elif role == "assistant" and type(part) is ToolCall:
-                actions = replies[-1][1]
-                if part.id not in awaited or awaited[part.id][0][0] is not actions:
-                    awaited[part.id] = []
-                awaited[part.id].append((actions, len(actions)))
-                actions.append(Action(part, None))
-    return [Step("\n".join(texts), tuple(actions)) for texts, actions in replies if actions]
-
-
-def _place_result(
-    result: ToolResult,
-    awaited: dict[str, list[tuple[list[Action], int]]],
-    replies: list[tuple[list[str], list[Action]]],
-) -> None:
-    if places := awaited.get(result.call_id):
-        actions, position = places.pop(0)
-        actions[position] = Action(actions[position].call, result)
-        if not places:
-            del awaited[result.call_id]
-        return
-    # A result without a call still counts: it may be a failure.
-    if not replies:
-        replies.append(([], []))
-    replies[-1][1].append(Action(ToolCall(result.call_id, "unknown", ""), result))
+                if waiting := awaited.get(part.call_id):
+                    waiting.pop(0).result = part
+                else:  # a result without a call still counts: it may be a failure
+                    reply.actions.append(Action(ToolCall(part.call_id, "unknown", ""), part))
+            elif role != "assistant":
+                continue
+            elif type(part) is Text:
+                reply.texts.append(part.text)
+            elif type(part) is ToolCall:
+                reply.actions.append(action := Action(part))
+                waiting = awaited[part.id] = asked.setdefault(part.id, [])
+                waiting.append(action)
+    return [reply for reply in replies if reply.actions]

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from vouchgate.conversation.clipping import clip, fair_shares
+from vouchgate.conversation.clipping import clip, clip_ends, fair_shares
 from vouchgate.conversation.failures import failed
-from vouchgate.conversation.messages import Message, ToolCall, ToolResult, text_of
-from vouchgate.conversation.redaction import redact
+from vouchgate.conversation.messages import INSTRUCTING, Message, ToolCall, ToolResult, text_of
+from vouchgate.conversation.redaction import may_span_lines, redact
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.turns import Step, Turn
@@ -90,7 +90,17 @@ def _quoted(text: str) -> str:
 
 
 def _entry(tag: str, text: str, limit: int) -> str:
-    return f"<{tag}>{clip(_quoted(text), limit)}</{tag}>"
+    return f"<{tag}>{_excerpt(text, limit)}</{tag}>"
+
+
+def _excerpt(text: str, limit: int) -> str:
+    """Quoted and clipped. The lines of which nothing is shown are not read."""
+    half = max(limit // 2, 1)
+    first, last = text.find("\n", half) + 1, text.rfind("\n", 0, -half) + 1
+    if not 0 < first < last or may_span_lines(text):
+        return clip(_quoted(text), limit)
+    start, end = _quoted(text[:first]), _quoted(text[last:])
+    return clip_ends(start, end, len(start) + last - first + len(end), limit)
 
 
 def _fence(**sections: str) -> str:
@@ -105,7 +115,7 @@ def _prefill(turn: Turn) -> str:
 
 
 def _instructions(request: Request) -> str:
-    given = [message.text for message in request.messages if message.is_instruction]
+    given = [message.text for message in request.messages if message.role in INSTRUCTING]
     return _quoted("\n".join(filter(None, [text_of(request.system), *given])))
 
 

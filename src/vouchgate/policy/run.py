@@ -64,4 +64,7 @@ class _Unread:
 
 
 def _outcomes(turn: Turn) -> list[Outcomes]:
-    return [_Unread(results) for step in turn.steps if (results := step.results)]
+    """No rule tells the steps before the last apart, so they count as one."""
+    results = [action.result for step in turn.steps for action in step.actions if action.result]
+    last = next((step.results for step in reversed(turn.steps) if step.results), [])
+    return [_Unread(results[: -len(last)]), _Unread(last)] if last else []

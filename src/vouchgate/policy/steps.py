@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from vouchgate.conversation.calls import arguments_of, canonical_arguments, simple_commands
 from vouchgate.conversation.failures import failed
@@ -104,4 +105,5 @@ def _outcomes(step: Step) -> list[object]:
 
 
 def has_trajectory(steps: Sequence[Step]) -> bool:
-    return sum(bool(step.results) for step in steps) >= _STEPS_BEFORE_JUDGING
+    answered = (step for step in steps if step.results)
+    return len([*islice(answered, _STEPS_BEFORE_JUDGING)]) == _STEPS_BEFORE_JUDGING

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import structs
 
 from vouchgate.conversation.calls import arguments_of
-from vouchgate.conversation.messages import Part, ToolCall
+from vouchgate.conversation.messages import Part, ToolCall, call_ids_in
 from vouchgate.conversation.pairing import substitute_id
 from vouchgate.conversation.reply import (
     CallDelta,
@@ -91,8 +91,7 @@ class Restorer:
         if "functions" in self._request.untranslatable:
             return given  # Chat's older calls have no id
         if self._ids is None:
-            parts = (part for message in self._request.messages for part in message.parts)
-            self._ids = {part.id for part in parts if type(part) is ToolCall}
+            self._ids = set(call_ids_in(self._request.messages))
         call_id, occurrence = given, len(self._ids)
         while not is_portable_id(call_id) or call_id in self._ids:
             call_id, occurrence = substitute_id(given, occurrence), occurrence + 1

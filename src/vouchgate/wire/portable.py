@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
@@ -10,13 +11,13 @@ from vouchgate.conversation.messages import (
     Json,
     Media,
     Message,
-    Opaque,
     Part,
-    Reasoning,
     Refusal,
     Text,
     ToolCall,
     ToolResult,
+    media_in,
+    parts_in,
 )
 from vouchgate.conversation.pairing import paired, with_valid_ids
 from vouchgate.conversation.request import Request, Tool, ToolChoice
@@ -39,10 +40,12 @@ _FREEFORM_SCHEMA = {
 def portable(request: Request, format: str) -> Request:
     if request.untranslatable:
         raise cannot_translate(f"`{request.untranslatable[0]}`", format)
-    freeform = _freeform_names(request)
+    calls = [part for part in parts_in(request.messages) if type(part) is ToolCall]
+    names = {name: portable_name(name) for name in {call.name for call in calls}}
+    freeform = _freeform_names(request.tools, calls)
     plain: list[Message] = []
     for message in request.messages:
-        plain += (message,) if _is_plain(message, freeform) else _messages(message, freeform)
+        plain += _messages(message, names, freeform)
     messages = tuple(paired(plain))
     choice = request.tool_choice
     tools = {
@@ -60,16 +63,13 @@ def portable(request: Request, format: str) -> Request:
     )
 
 
-def _freeform_names(request: Request) -> set[str]:
+def _freeform_names(tools: Sequence[Tool], calls: list[ToolCall]) -> set[str]:
     """A tool that is no longer offered, as in a request for a summary, is known by its calls."""
-    offered = {tool.name for tool in request.tools}
-    return {tool.name for tool in request.tools if tool.freeform} | {
-        part.name
-        for message in request.messages
-        for part in message.parts
-        if type(part) is ToolCall
-        and part.name not in offered
-        and part.arguments.lstrip()[:1] not in ("", "{")
+    offered = {tool.name for tool in tools}
+    return {tool.name for tool in tools if tool.freeform} | {
+        call.name
+        for call in calls
+        if call.name not in offered and call.arguments.lstrip()[:1] not in ("", "{")
     }
 
 
@@ -100,55 +100,35 @@ def _properties_in(lists: list[object]) -> Json:
     return {name: schema for properties in found for name, schema in properties.items()}
 
 
-def _is_plain(message: Message, freeform: set[str]) -> bool:
-    """Most of a history needs no change, and it is much quicker to see that than to copy it."""
+def _messages(message: Message, names: Mapping[str, str], freeform: set[str]) -> list[Message]:
+    """Most parts need no change, and are told by the first test that they meet."""
+    parts: list[Part] = []
     for part in message.parts:
-        if type(part) is ToolResult:
-            fits = not part.is_error and len(part.content) == 1 and type(part.content[0]) is Text
+        if type(part) is Text:
+            if part.text:
+                parts.append(part)
+        elif type(part) is ToolResult:
+            is_plain = len(part.content) == 1 and type(part.content[0]) is Text
+            parts.append(part if is_plain and not part.is_error else _result(part))
         elif type(part) is ToolCall:
-            is_trim = part.arguments.startswith("{") and part.arguments.endswith("}")
-            fits = is_trim and part.name not in freeform and bool(_is_portable_name(part.name))
-            fits = fits and message.role == "assistant"
-        else:
-            fits = type(part) is Text and part.text != ""
-        if not fits:
-            return False
-    return bool(message.parts)
-
-
-def _messages(message: Message, freeform: set[str]) -> list[Message]:
-    parts = tuple(kept for part in message.parts if (kept := _part(part, freeform)))
-    if message.role == "user" and not parts:  # even a blank message ends the assistant's turn
-        return [Message("user", (Text(""),))]
-    if message.role not in ("assistant", "tool") and ToolCall in map(type, parts):
-        raise RequestError(
-            f"A `{message.role}` message holds a tool call. Only the assistant's may."
-        )
-    media = tuple(part for part in parts if isinstance(part, Media))
-    if message.role == "user" or not media:
-        return [Message(message.role, parts)]
-    # Only the user may show an attachment in every format.
-    rest = tuple(part for part in parts if not isinstance(part, Media))
-    return [Message(message.role, rest), Message("user", media)]
-
-
-def _part(part: Part, freeform: set[str]) -> Part | None:
-    match part:
-        case Text():
-            return part if part.text else None
-        case ToolCall():
+            if message.role != "assistant":
+                problem = "holds a tool call. Only the assistant's may"
+                raise RequestError(f"A `{message.role}` message {problem}.")
             arguments = part.arguments.strip() or "{}"
             if part.name in freeform:
                 arguments = dump({FREEFORM_KEY: part.arguments}).decode()
-            return ToolCall(part.id, portable_name(part.name), arguments)
-        case ToolResult():
-            return _result(part)
-        case Media():
-            return as_text(part) or part
-        case Refusal():
-            return Text(part.text) if part.text else None
-        case Reasoning() | Opaque():
-            return None
+            parts.append(ToolCall(part.id, names[part.name], arguments))
+        elif type(part) is Media:
+            parts.append(as_text(part) or part)
+        elif type(part) is Refusal and part.text:
+            parts.append(Text(part.text))
+    if message.role == "user":  # even a blank message ends the assistant's turn
+        return [Message("user", tuple(parts) or (Text(""),))]
+    if Media not in map(type, parts):
+        return [Message(message.role, tuple(parts))]
+    # Only the user may show an attachment in every format.
+    rest = tuple(part for part in parts if type(part) is not Media)
+    return [Message(message.role, rest), Message("user", tuple(media_in(parts)))]
 
 
 def _result(result: ToolResult) -> ToolResult:

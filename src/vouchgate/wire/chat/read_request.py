@@ -167,32 +167,32 @@ def _output(wanted: _ResponseFormat | None) -> JsonOutput | None:
 
 
 def _message(message: _Message, source: Json, index: int) -> Message:
-    content = _content(message.content, index)
-    if message.role == "tool" or message.role == "function":
-        call_id = message.tool_call_id if message.role == "tool" else message.name
+    role, content = message.role, message.content
+    parts: tuple[Any, ...] = (Text(content),) if content and type(content) is str else ()
+    if type(content) is list:
+        parts = _content(content, index, is_result=role in ("tool", "function"))
+    if role == "tool" or role == "function":
+        call_id = message.tool_call_id if role == "tool" else message.name
         if call_id is None:
             problem = "a tool result needs its `tool_call_id`"
             raise RequestError(f"Invalid `messages[{index}]`: {problem}.")
-        shown = tuple([part for part in content if type(part) is not Refusal])
-        return Message("tool", (ToolResult(call_id, shown, message.is_error),), source=source)
-    parts: list[Part] = list(content)
-    if isinstance(reasoning := message.reasoning_content or message.reasoning, str):
-        parts.insert(0, Reasoning(reasoning))
+        return Message("tool", (ToolResult(call_id, parts, message.is_error),), source=source)
+    if type(reasoning := message.reasoning_content or message.reasoning) is str:
+        parts = (Reasoning(reasoning), *parts)
     if message.refusal:
-        parts.append(Refusal(message.refusal))
+        parts += (Refusal(message.refusal),)
     if message.audio:
-        parts.append(Media("audio"))
+        parts += (Media("audio"),)
     if message.tool_calls:
-        parts += map(Call.neutral, message.tool_calls)
+        parts += tuple(map(Call.neutral, message.tool_calls))
     if message.function_call:
-        parts.append(Call(message.function_call.name, message.function_call).neutral())
-    return Message(message.role, tuple(parts), source=source)
+        parts += (Call(message.function_call.name, message.function_call).neutral(),)
+    return Message(role, parts, source=source)
 
 
-def _content(content: str | list[Json] | None, index: int) -> list[Text | Media | Refusal]:
-    if isinstance(content, str):
-        return [Text(content)] if content else []
-    return [_part(part, f"messages[{index}].content[{n}]") for n, part in enumerate(content or ())]
+def _content(content: list[Json], index: int, *, is_result: bool) -> tuple[Part, ...]:
+    parts = [_part(part, f"messages[{index}].content[{n}]") for n, part in enumerate(content)]
+    return tuple(part for part in parts if not (is_result and type(part) is Refusal))
 
 
 class _Attachment(Struct):

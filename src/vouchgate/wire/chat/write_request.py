@@ -68,27 +68,25 @@ def encode_request(request: Request) -> Fields:
 
 def _messages(messages: list[Message], request: Request) -> Iterator[Json]:
     for message in messages:
+        texts, calls = [], []
+        for part in message.parts:
+            if type(part) is ToolResult:
+                yield {"role": "tool", "tool_call_id": part.call_id, "content": part.text}
+            elif type(part) is Text:
+                texts.append(part.text)
+            elif type(part) is ToolCall:
+                function = {"name": part.name, "arguments": part.arguments}
+                calls.append({"id": part.id, "type": "function", "function": function})
         if message.role == "tool":
-            for result in message.parts:
-                assert isinstance(result, ToolResult)
-                yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
-            # A tool message holds text only.
-            if media := media_in(message.parts):
+            if media := media_in(message.parts):  # a tool message holds text only
                 yield from _messages([Message("user", (_RESULT_MEDIA, *media))], request)
-        elif calls := [_call(part) for part in message.parts if type(part) is ToolCall]:
-            yield {"role": "assistant", "content": message.text or None, "tool_calls": calls}
-        elif all(type(part) is Text for part in message.parts):
-            yield {"role": message.role, "content": message.text}
+        elif calls:
+            yield {"role": "assistant", "content": "\n\n".join(texts) or None, "tool_calls": calls}
+        elif len(texts) == len(message.parts):
+            yield {"role": message.role, "content": "\n\n".join(texts)}
         else:
-            yield {
-                "role": message.role,
-                "content": [_part(part, request) for part in message.parts],
-            }
-
-
-def _call(part: ToolCall) -> Json:
-    function = {"name": part.name, "arguments": part.arguments}
-    return {"id": part.id, "type": "function", "function": function}
+            content = [_part(part, request) for part in message.parts]
+            yield {"role": message.role, "content": content}
 
 
 def _part(part: Part, request: Request) -> Json:

@@ -184,13 +184,14 @@ def _messages(message: _Message, source: Json, index: int) -> list[Message]:
         return [Message(message.role, text, source=source)]
     where = f"messages[{index}].content"
     parts = tuple(map(_part, message.content, source["content"], repeat(where)))
-    results = [part for part in parts if type(part) is ToolResult]
+    results = [*map(type, parts)].count(ToolResult)
     if results and message.role != "user":
         raise RequestError(f"Invalid `{where}`: a `tool_result` belongs in a user message.")
-    if len(results) in (0, len(parts)):
+    if results in (0, len(parts)):
         return [Message("tool" if results else message.role, parts, source=source)]
-    rest = tuple(part for part in parts if not isinstance(part, ToolResult))
-    return [Message("tool", tuple(results), True, source=source), Message("user", rest, True)]
+    shown = tuple(part for part in parts if type(part) is ToolResult)
+    rest = tuple(part for part in parts if type(part) is not ToolResult)
+    return [Message("tool", shown, True, source=source), Message("user", rest, True)]
 
 
 def _part(block: _Block, source: Json, where: str) -> Part:
