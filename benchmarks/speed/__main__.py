@@ -15,6 +15,7 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import cache
 
 import aiohttp
 import loads
@@ -26,12 +27,19 @@ OURS = "vouchgate"
 _nonces = itertools.count(1_000_000)
 
 
+@cache
+def of_agent(body, agent):
+    return body.replace(loads.AGENT.encode(), b"%07d" % agent)
+
+
 async def send(client, server, load, body=None, agent=0):
-    data = body or load.body.replace(loads.NONCE.encode(), b"%d" % next(_nonces))
+    nonce = next(_nonces)
+    data = of_agent(body or load.body, agent).replace(loads.NONCE.encode(), b"%d" % nonce)
     path = loads.CHAT if server.name == "backend" else load.path
-    session = {"x-session-id": str(agent)} if load.reason != "passthrough" else None
+    session = {"x-session-id": str(nonce if load.new_turns else agent)}
+    headers = None if load.reason == "passthrough" else session
     started = time.perf_counter()
-    async with client.post(server.url + path, data=data, headers=session) as response:
+    async with client.post(server.url + path, data=data, headers=headers) as response:
         reply = await response.read()
     reason = response.headers.get("x-vouchgate-reason", load.reason)
     is_cut = b'"stream"' in data[-100:] and b"word199" not in reply
@@ -111,7 +119,7 @@ def main():
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", nargs="*", default=[""], help="loads with these in their names")
     options = parser.parse_args()
-    everything = loads.PASSTHROUGH | loads.GATED
+    everything = loads.PASSTHROUGH | loads.GATED | loads.UNSEEN
     chosen = {
         name: load for name, load in everything.items() if any(w in name for w in options.only)
     }

@@ -5,7 +5,8 @@ import random
 import secrets
 from dataclasses import dataclass
 
-NONCE = "@nonce@"  # replaced in every request, so that nothing can be remembered of the last
+NONCE = "@nonce@"  # replaced in every request
+AGENT = "@agent@"  # replaced by the connection's number, so that no two agents share a step
 KEY = f"sk-{secrets.token_hex(32)}"  # every gateway is sent it, and LiteLLM needs one
 STEPS = 60
 _WORDS = ("self", "order", "total", "fee", "items", "value", "result", "config", "path", "name")
@@ -18,6 +19,7 @@ class Load:
     requests: int  # in one run
     reason: str = "passthrough"  # what vouchgate must answer
     primer: bytes | None = None  # sent once, beforehand
+    new_turns: bool = False  # each request has a session of its own, so no label is known
 
 
 def source_code(size, seed):
@@ -29,7 +31,7 @@ def source_code(size, seed):
     return "\n".join(lines)
 
 
-SYSTEM = "Follow the conventions of the repository, and run its tests. " * 170
+SYSTEM = "Follow the conventions of the repository, and run its tests.\n" * 170
 SCHEMA = {
     "type": "object",
     "properties": {
@@ -43,8 +45,10 @@ TOOLS = [{"name": f"tool_{n}", "description": "Does one job well. " * 45} for n 
 
 def steps(count, last=""):
     for n in range(count):
-        result = source_code(3150, n) + (last if n == count - 1 else "")
-        yield f"call_{n}", f"Now I read module {n}.", {"command": f"cat src/module_{n}.py"}, result
+        own = last if n == count - 1 else ""
+        result = f"# {AGENT}\n{source_code(3140, n)}{own}"
+        arguments = {"command": f"cat src/module_{n}.py"}
+        yield f"call_{n}", f"Now I read module {n}. {own[:20]}", arguments, result
 
 
 def chat_history(model, task="", last="", count=STEPS):
@@ -61,9 +65,9 @@ def chat_history(model, task="", last="", count=STEPS):
     return json.dumps({"model": model, "messages": messages, "tools": tools}).encode()
 
 
-def messages_history(model, count=STEPS):
-    messages = [{"role": "user", "content": f"Fees round down. Fix that. {NONCE}"}]
-    for id, narration, arguments, result in steps(count):
+def messages_history(model, task="", last="", count=STEPS):
+    messages = [{"role": "user", "content": f"Fees round down. Fix that. {task}"}]
+    for id, narration, arguments, result in steps(count, last):
         call = {"type": "tool_use", "id": id, "name": "tool_0", "input": arguments}
         shown = {"type": "tool_result", "tool_use_id": id, "content": result}
         messages.append(
@@ -80,21 +84,31 @@ def question(text, **fields):
     return json.dumps({"model": "direct", "messages": messages, **fields}).encode()
 
 
-CHAT = "/v1/chat/completions"
+CHAT, MESSAGES = "/v1/chat/completions", "/v1/messages"
 USAGE = {"stream": True, "stream_options": {"include_usage": True}}
-HISTORY = Load(CHAT, chat_history("direct", NONCE), 400)
+HISTORY = Load(CHAT, chat_history("direct", last=NONCE), 400)
 PASSTHROUGH = {
     "agent history, Chat to Chat": HISTORY,
-    "agent history, Messages to Chat": Load("/v1/messages", messages_history("direct"), 400),
+    "agent history, Messages to Chat": Load(MESSAGES, messages_history("direct", last=NONCE), 400),
     "200-chunk stream": Load(CHAT, question("Tell a story.", **USAGE), 400),
     "200 chunks, 2 ms apart": Load(CHAT, question("Tell a story slowly.", **USAGE), 64),
     "0.4 KB request": Load(CHAT, question("Why is the sky blue? " * 15), 2000),
 }
 GATED = {
     "a served step": Load(CHAT, chat_history("steps", last=NONCE), 400, "tool_call"),
-    "a verified answer": Load(CHAT, chat_history("answers", NONCE), 400, "verified"),
+    "a verified answer": Load(
+        CHAT, chat_history("answers", last=NONCE), 400, "verified", new_turns=True
+    ),
     "held and compacted": Load(
         CHAT, chat_history("refuses", last=NONCE), 400, "held", chat_history("refuses", count=30)
+    ),
+}
+# The nonce is in the task, so the gateway has decoded none of the steps before.
+UNSEEN = {
+    "unseen history, Messages to Chat": Load(MESSAGES, messages_history("direct", NONCE), 400),
+    "unseen history, a served step": Load(CHAT, chat_history("steps", NONCE), 400, "tool_call"),
+    "unseen history, a verified answer": Load(
+        CHAT, chat_history("answers", NONCE), 400, "verified"
     ),
 }
 

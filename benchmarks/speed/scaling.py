@@ -3,6 +3,7 @@
     python benchmarks/speed/scaling.py
 
 The gate runs in this process, so that its CPU time and its peak allocation can be read exactly.
+It remembers no history, so each is decoded whole.
 """
 
 import asyncio
@@ -96,7 +97,7 @@ async def main(url, folder):
     row(
         "Messages to Chat",
         *await growth(
-            router, lambda n: loads.messages_history("direct", loads.STEPS * n), MESSAGES
+            router, lambda n: loads.messages_history("direct", count=loads.STEPS * n), MESSAGES
         ),
     )
     for name, route in ROUTES.items():

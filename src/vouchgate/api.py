@@ -49,7 +49,7 @@ class Gateway:
             raise RequestError(f"The request cannot be written as JSON: {error}.") from None
         if envelope.stream:
             raise RequestError("`chat` returns whole replies. For a stream, use the HTTP server.")
-        routed = await self._router.route(Incoming(CHAT, envelope))
+        routed = await self._router.route(Incoming(CHAT, envelope, {}, self._router.histories()))
         async with routed.reply() as reply:
             assert isinstance(reply, bytes)
         return Answer(first_text(reply), load_reply(reply, dict[str, Any]), routed.decision)

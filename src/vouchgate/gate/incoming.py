@@ -11,6 +11,8 @@ from vouchgate.gate.decision import new_decision_id
 from vouchgate.offload import crunch
 from vouchgate.wire.documents import Envelope
 from vouchgate.wire.format import Format, Stamp
+from vouchgate.wire.headers import caller_of
+from vouchgate.wire.resent import Histories, Recall
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,15 @@ class Incoming:
     wire: Format
     envelope: Envelope
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    histories: Histories | None = field(default=None, repr=False)
     id: str = field(default_factory=new_decision_id)
     arrived: float = field(default_factory=time.monotonic)
 
     @cached_property
     def request(self) -> Request:
         """Decoded on demand: a request that is only passed on never needs it."""
-        return self.wire.decode_request(self.envelope.fields)
+        recall = Recall(self.histories, caller_of(self.headers))
+        return self.wire.decode_request(self.envelope.fields, recall)
 
     async def decoded(self) -> Request:
         """The first use of `request`, which is slow for a big one."""

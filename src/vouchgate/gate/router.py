@@ -1,5 +1,6 @@
 """The gate's front door: find the route, apply its mode, and record the decision."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -32,6 +33,9 @@ from vouchgate.state.signatures import Signatures
 from vouchgate.state.sqlite import SqliteStore
 from vouchgate.state.store import Store
 from vouchgate.wire.headers import read_identity
+from vouchgate.wire.resent import Histories
+
+_GENERATION_SECONDS = 300
 
 
 class Router:
@@ -46,6 +50,8 @@ class Router:
         self.checks = route_checks(config)
         self._fleet = Fleet(config)
         self._shadow = ShadowWork()
+        self._histories = Histories()
+        self._ageing: asyncio.TimerHandle | None = None
         self._state = open_store(config.state, data_dir)
         self.kill_switch = KillSwitch(self._state)
         self._shadow_state = SqliteStore(None)
@@ -84,7 +90,21 @@ class Router:
         route = self.routes.find(incoming.envelope.model)
         return await count_tokens(self._model(route, Tier.CAPABLE, incoming), incoming)
 
+    def histories(self) -> Histories:
+        """For the requests that are to come here. An idle router forgets them."""
+        self._ageing = self._ageing or self._age_later()
+        return self._histories
+
+    def _age_later(self) -> asyncio.TimerHandle:
+        def age() -> None:
+            self._histories.age()
+            self._ageing = self._age_later()
+
+        return asyncio.get_running_loop().call_later(_GENERATION_SECONDS, age)
+
     async def close(self) -> None:
+        if self._ageing:
+            self._ageing.cancel()
         await self._shadow.close()
         if self.ledger:
             await self.ledger.close()

@@ -46,7 +46,7 @@ def answer_record(request: Request, turn: Turn, attempt: Reply, budget: int) -> 
         context_room - min(len(instructions), context_room // 2),
     )
     record = _fence(
-        instructions=clip(instructions, context_room - len(earlier)),
+        instructions=_excerpt(instructions, context_room - len(earlier)),
         earlier=earlier,
         task=clip(task, task_room),
         steps=steps,
@@ -116,7 +116,7 @@ def _prefill(turn: Turn) -> str:
 
 def _instructions(request: Request) -> str:
     given = [message.text for message in request.messages if message.role in INSTRUCTING]
-    return _quoted("\n".join(filter(None, [text_of(request.system), *given])))
+    return "\n".join(filter(None, [text_of(request.system), *given]))
 
 
 def _newest(entries_newest_first: Iterable[str], budget: int) -> str:

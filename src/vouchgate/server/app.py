@@ -101,7 +101,8 @@ def _protocol_of(http: web.Request) -> Format:
 async def _incoming(wire: Format, http: web.Request) -> Incoming:
     body = await read_body(http)
     request_bytes.set(len(body))
-    return Incoming(wire, await crunch(open_envelope, body), http[HEADERS])
+    envelope = await crunch(open_envelope, body)
+    return Incoming(wire, envelope, http[HEADERS], http.app[_ROUTER].histories())
 
 
 async def _complete(wire: Format, http: web.Request) -> web.StreamResponse:

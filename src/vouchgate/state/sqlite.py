@@ -81,7 +81,7 @@ class SqliteStore:
 
     async def _write(self, work: Callable[[Connection], T], otherwise: T, size: int) -> T:
         self._written += size
-        if self._written < self._most_bytes // 256 and time.time() < self._sweep_at:
+        if self._written < self._most_bytes // 64 and time.time() < self._sweep_at:
             return await self._run(work, otherwise, may_wait=self._in_thread > 0)
         self._written, self._sweep_at = 0, time.time() + _SWEEP_SECONDS
 

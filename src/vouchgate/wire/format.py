@@ -11,6 +11,7 @@ from vouchgate.conversation.request import Request
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.wire.documents import Fields
 from vouchgate.wire.mending import Mender
+from vouchgate.wire.resent import Recall
 from vouchgate.wire.sse import Frame
 
 
@@ -53,7 +54,7 @@ class Format(Protocol):
 
     def headers(self, key: str | None) -> dict[str, str]: ...
 
-    def decode_request(self, fields: Fields) -> Request: ...
+    def decode_request(self, fields: Fields, recall: Recall = ...) -> Request: ...
 
     def patch_request(self, request: Request, fields: Fields, before: Request) -> Fields:
         """`fields`, which decoded to `before`, with whatever has changed since."""

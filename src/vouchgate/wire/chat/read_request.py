@@ -20,6 +20,7 @@ from vouchgate.conversation.request import JsonOutput, Origin, Request, Tool, To
 from vouchgate.errors import RequestError
 from vouchgate.wire.documents import Fields, dump, optional, required, shaped
 from vouchgate.wire.openai import grammar_note
+from vouchgate.wire.resent import AFRESH, Recall
 
 NAME = "openai_chat"
 _UNTRANSLATABLE = ("functions", "logit_bias")
@@ -119,11 +120,10 @@ class _ResponseFormat(Struct):
     schema: Json | None = None  # llama.cpp's own spelling
 
 
-def decode_request(fields: Fields) -> Request:
-    sources = required(fields, "messages", list)
-    if not sources:
+def decode_request(fields: Fields, recall: Recall = AFRESH) -> Request:
+    messages = recall.items(fields, "messages", _history)
+    if not messages:
         raise RequestError("`messages` is empty. Send at least one message.")
-    typed = shaped(sources, list[_Message], "messages")
     stream_options = optional(fields, "stream_options", _StreamOptions) or _StreamOptions()
     limit = optional(fields, "max_completion_tokens", int) or optional(fields, "max_tokens", int)
     stop: Any = optional(fields, "stop", object) or []
@@ -131,10 +131,10 @@ def decode_request(fields: Fields) -> Request:
     wants_audio = "audio" in (optional(fields, "modalities", list[str]) or ())
     wants_logprobs = optional(fields, "logprobs", object)
     own = [name for name in _UNTRANSLATABLE if optional(fields, name, object)]
-    tools = optional(fields, "tools", list[_Tool]) or []
+    tools = recall.items(fields, "tools", _offered)
     own += [tool.type for tool in tools if not (tool.function or tool.custom)]
     request = Request(
-        messages=tuple(map(_message, typed, sources, count())),
+        messages=tuple(messages),
         tools=_tools(tools, fields),
         hosted_tools="web_search_options" in fields,
         tool_choice=structs.replace(
@@ -157,6 +157,15 @@ def decode_request(fields: Fields) -> Request:
         untranslatable=(*own, *["n"] * (choices > 1), *["modalities"] * wants_audio),
     )
     return structs.replace(request, origin=Origin(NAME, fields, request))
+
+
+def _history(fields: Fields) -> list[Message]:
+    sources = required(fields, "messages", list)
+    return list(map(_message, shaped(sources, list[_Message], "messages"), sources, count()))
+
+
+def _offered(fields: Fields) -> list[_Tool]:
+    return optional(fields, "tools", list[_Tool]) or []
 
 
 def _output(wanted: _ResponseFormat | None) -> JsonOutput | None:

@@ -22,6 +22,7 @@ from vouchgate.conversation.request import JsonOutput, Origin, Request, Tool, To
 from vouchgate.errors import RequestError
 from vouchgate.wire.attachments import Inline
 from vouchgate.wire.documents import Fields, dump, optional, required, shaped
+from vouchgate.wire.resent import AFRESH, Recall
 
 NAME = "anthropic_messages"
 _STORED = ("container", "mcp_servers", "thread", "compaction")
@@ -64,6 +65,11 @@ class _Message(Struct, gc=False):
     output_config: _OutputConfig | None = None
 
 
+class _Entry(Struct, gc=False):
+    messages: list[Message]
+    settings: _Message | None  # one that may change the request's tools or its effort
+
+
 class _Source(Struct):
     type: str
     media_type: str = "application/octet-stream"
@@ -101,12 +107,12 @@ def is_hosted(kind: str | None) -> bool:
     return kind is not None and kind.startswith(_HOSTED)
 
 
-def decode_request(fields: Fields) -> Request:
-    sources = required(fields, "messages", list)
-    if not sources:
+def decode_request(fields: Fields, recall: Recall = AFRESH) -> Request:
+    entries = recall.items(fields, "messages", _history)
+    if not entries:
         raise RequestError("`messages` is empty. Send at least one message.")
-    typed = shaped(sources, list[_Message], "messages")
-    tools = optional(fields, "tools", list[_Tool]) or []
+    typed = [entry.settings for entry in entries if entry.settings]
+    tools = recall.items(fields, "tools", _offered)
     hosted_tools = any(is_hosted(tool.type) for tool in tools)
     tools += _added_tools(typed)
     own = [tool for tool in tools if not is_hosted(tool.type)]
@@ -123,7 +129,7 @@ def decode_request(fields: Fields) -> Request:
     if forces and not any(choice.name in (None, tool.name) for tool in own):
         stored.append("tool_choice")  # only a hosted tool can satisfy it
     request = Request(
-        messages=tuple(chain.from_iterable(map(_messages, typed, sources, count()))),
+        messages=tuple(chain.from_iterable([entry.messages for entry in entries])),
         system=tuple(
             p for p in _shown(optional(fields, "system", object), "system") if _is_text(p)
         ),
@@ -148,6 +154,20 @@ def decode_request(fields: Fields) -> Request:
         stored_elsewhere=bool(stored),
     )
     return structs.replace(request, origin=Origin(NAME, fields, request))
+
+
+def _history(fields: Fields) -> list[_Entry]:
+    sources = required(fields, "messages", list)
+    return list(map(_entry, shaped(sources, list[_Message], "messages"), sources, count()))
+
+
+def _entry(message: _Message, source: Json, index: int) -> _Entry:
+    may_set = message.role == "system" or message.output_config
+    return _Entry(_messages(message, source, index), message if may_set else None)
+
+
+def _offered(fields: Fields) -> list[_Tool]:
+    return optional(fields, "tools", list[_Tool]) or []
 
 
 def _added_tools(messages: list[_Message]) -> list[_Tool]:

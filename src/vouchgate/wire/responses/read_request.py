@@ -20,6 +20,7 @@ from vouchgate.conversation.messages import (
 from vouchgate.conversation.request import JsonOutput, Origin, Request, ToolChoice
 from vouchgate.errors import RequestError
 from vouchgate.wire.documents import Fields, dump, optional, shaped
+from vouchgate.wire.resent import AFRESH, Recall
 from vouchgate.wire.responses.read_tools import Definition, Toolbox
 
 NAME = "openai_responses"
@@ -90,22 +91,20 @@ class _Choice(Struct):
     tools: list["_Choice"] = []
 
 
-def decode_request(fields: Fields) -> Request:
+def decode_request(fields: Fields, recall: Recall = AFRESH) -> Request:
     stored = [name for name in _STORED_FIELDS if optional(fields, name, object)]
     if (optional(fields, "previous_response_id", str) or "").startswith(OUR_ID):
         raise RequestError(
             "`previous_response_id` names a reply that was not stored. Send the whole history."
         )
-    given = optional(fields, "input", object) or []
-    if not given and not stored:
+    history = recall.items(fields, "input", _history)
+    if not history and not stored:
         raise RequestError("`input` is empty. Send at least one message.")
-    given = [{"role": "user", "content": given}] if isinstance(given, str) else given
-    sources = shaped(given, list[Json], "input")
-    items = shaped(sources, list[_Item], "input")
+    items = [item for item, _ in history]
     stored += [item.kind for item in items if item.kind in _STORED_ITEMS]
     updates = [item for item in items if item.type == "configuration_update"]
     stored += ["configuration_update" for item in updates if item.tools or item.text]
-    box = _toolbox(fields, items)
+    box = _toolbox(recall.items(fields, "tools", _offered), items)
     choice = _tool_choice(optional(fields, "tool_choice", object) or "auto", box)
     stored += [] if choice else ["tool_choice"]
     text = optional(fields, "text", _TextConfig) or _TextConfig()
@@ -116,7 +115,7 @@ def decode_request(fields: Fields) -> Request:
     request = Request(
         messages=tuple(
             _message(item, source, box, f"input[{index}]")
-            for index, (item, source) in enumerate(zip(items, sources, strict=True))
+            for index, (item, source) in enumerate(history)
         ),
         system=(Text(instructions),) if instructions else (),
         tools=tuple(box.tools.values()),
@@ -141,6 +140,13 @@ def decode_request(fields: Fields) -> Request:
     return structs.replace(request, origin=Origin(NAME, fields, request))
 
 
+def _history(fields: Fields) -> list[tuple[_Item, Json]]:
+    given = optional(fields, "input", object) or []
+    given = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    sources = shaped(given, list[Json], "input")
+    return list(zip(shaped(sources, list[_Item], "input"), sources, strict=True))
+
+
 def _effort(fields: Fields, updates: list[_Item]) -> str | None:
     configs = [
         optional(fields, "reasoning", _ReasoningConfig),
@@ -149,9 +155,13 @@ def _effort(fields: Fields, updates: list[_Item]) -> str | None:
     return next((config.effort for config in reversed(configs) if config and config.effort), None)
 
 
-def _toolbox(fields: Fields, items: list[_Item]) -> Toolbox:
+def _offered(fields: Fields) -> list[Definition]:
+    return optional(fields, "tools", list[Definition]) or []
+
+
+def _toolbox(offered: list[Definition], items: list[_Item]) -> Toolbox:
     box = Toolbox()
-    box.add(optional(fields, "tools", list[Definition]) or [])
+    box.add(offered)
     for index, item in enumerate(items):
         if item.type in ("additional_tools", "tool_search_output"):
             box.add(shaped(item.tools, list[Definition], f"input[{index}].tools"))

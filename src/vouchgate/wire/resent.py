@@ -1,0 +1,104 @@
+"""An agent resends its tools and its whole history at every step. Decode only what is new.
+
+An item is reused only where the bytes of the array, from its start through that item, are the same
+as before. So what is remembered can change the cost of a request, and never its meaning.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from msgspec import Raw, Struct
+
+from vouchgate.conversation.json_text import load
+from vouchgate.errors import RequestError
+from vouchgate.wire.documents import Fields
+
+T = TypeVar("T")
+
+SMALLEST_BYTES = 2**14  # a shorter history is decoded about as soon as it is found
+MOST_BYTES = 2**24  # of JSON, which takes about four times as much memory once it is decoded
+_SAMPLE_BYTES = 2**13
+
+
+class _Known(Struct, frozen=True):
+    array: bytes
+    ends: list[int]  # where each item ends in `array`
+    items: list[Any]
+
+
+_NOTHING = _Known(b"", [], [])
+
+
+class Histories:
+    """The newest histories, in two generations. One that is used again joins the younger."""
+
+    def __init__(self, most_bytes: int = MOST_BYTES) -> None:
+        self.generation_bytes = most_bytes // 2
+        self._young: dict[Hashable, _Known] = {}
+        self._old: dict[Hashable, _Known] = {}
+        self._young_bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._young) + len(self._old)
+
+    def age(self) -> None:
+        """Forget whatever has gone unused since the last time."""
+        self._old, self._young, self._young_bytes = self._young, {}, 0
+
+    def take(self, key: Hashable) -> _Known:
+        known = self._young.pop(key, _NOTHING)
+        self._young_bytes -= len(known.array)
+        return self._old.pop(key, known)
+
+    def keep(self, key: Hashable, known: _Known) -> None:
+        if self._young_bytes + len(known.array) > self.generation_bytes:
+            self.age()
+        self._young[key] = known
+        self._young_bytes += len(known.array)
+
+
+class Recall(Struct, frozen=True):
+    """One caller's use of `histories`. Callers share none, so timing tells nothing of another's."""
+
+    histories: Histories | None = None
+    caller: str = ""
+
+    def items(self, fields: Fields, name: str, read: Callable[[Fields], list[T]]) -> list[T]:
+        """`read(fields)`, which gives one value for each object in the array `name`.
+
+        Each value depends on its own object alone, and nothing may change it afterwards.
+        """
+        histories, raw = self.histories, fields.get(name, b"")
+        if histories is None or not SMALLEST_BYTES <= len(raw) <= histories.generation_bytes:
+            return read(fields)
+        array = bytes(raw)
+        if not array.startswith(b"["):
+            return read(fields)
+        key = (self.caller, read, _sample(array))
+        known = histories.take(key)
+        same = _shared_items(known, array)
+        rest = b"[" + array[known.ends[same - 1] :].lstrip().removeprefix(b",") if same else array
+        try:
+            items = known.items[:same] + read({name: Raw(rest)})
+        except RequestError:
+            return read(fields)  # which names the error's place in the whole array
+        ends = known.ends[:same]
+        for item in load(rest, list[Raw]):
+            ends.append(array.index(b"{", ends[-1] if ends else 0) + len(item))
+        histories.keep(key, _Known(array, ends, items))
+        return items.copy()
+
+
+AFRESH = Recall()
+
+
+def _sample(array: bytes) -> bytes:
+    """What finds a history again. It lies past the opening that many share, and seldom moves."""
+    end = 2 ** ((len(array) * 3 // 4).bit_length() - 1)
+    return array[end - _SAMPLE_BYTES : end]
+
+
+def _shared_items(known: _Known, array: bytes) -> int:
+    before = memoryview(known.array)
+    return bisect_left(known.ends, True, key=lambda end: not array.startswith(before[:end]))
