@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from tests.support.histories import decoded, user
 from vouchgate.conversation.clipping import clip
@@ -29,3 +30,12 @@ def test_clipping_keeps_its_bound_and_counts_what_it_omits(length, limit):
     if "omitted" in clipped:
         assert f"[{length - clipped.count('#')} characters" in clipped
     assert (clipped == "#" * length) == (length <= limit)
+
+
+@given(st.text("a é😀\n", max_size=8), st.integers(0, 4000), st.integers(1, 20_000))
+def test_the_size_that_a_request_arrived_in_changes_no_answer(unit, times, tokens):
+    request = decoded([user(f"x{unit * times}")])
+    quick, full = PromptSize(request, unit), PromptSize(structs.replace(request, origin=None), unit)
+    assert quick.exceeds(tokens) == full.exceeds(tokens)
+    assert quick.room_in(tokens, 500) == full.room_in(tokens, 500)
+    assert quick.was_cut(tokens // 10) == full.was_cut(tokens // 10)

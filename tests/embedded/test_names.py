@@ -28,6 +28,7 @@ def test_a_file_wins_over_a_repository_of_the_same_name(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "name", ["", "7B", ".", "models/typo.gguf", "a/b/c", "a/b:", "a/b:../c", "../b", "~no-one/x"]
 )
-def test_other_names_are_told_the_choices(name):
+def test_other_names_are_told_the_choices(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(SetupError, match=r"135M, 360M, 1\.7B.*GGUF.*owner/repo"):
         parse_name(name)

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.histories import FAILED, OK, assistant, decoded, run, step, system, user
+from vouchgate.conversation.clipping import clip
 from vouchgate.conversation.messages import Text
 from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.turns import current_turn
-from vouchgate.policy.record import answer_record
+from vouchgate.policy.record import _excerpt, answer_record
 
 
 def record(history, attempt="Done.", budget=16_000):
@@ -65,3 +66,24 @@ def test_the_record_is_bounded(lengths, count, budget):
     rules, earlier, task, rest = ("<a " * length for length in lengths)
     history = [system(rules), *[user(earlier)] * count, *run(*[rest] * count, task=task)]
     assert len(record(history, rest, budget)) <= budget
+
+
+LINES = st.lists(st.text("ab é\r", max_size=40), max_size=30)
+
+
+@given(LINES, st.integers(-5, 400))
+def test_an_excerpt_is_the_clip_of_the_whole_text(lines, limit):
+    text = "\n".join(lines)
+    assert _excerpt(text, limit) == clip(text, limit)
+
+
+SECRETS = ["password = 'SECRET and SECRET'", "sk-" + "SECRET" * 60, "https://me:SECRET@host/"]
+SECRETS += ["-----BEGIN PRIVATE KEY-----\n" + "SECRETSECRETSECRET\n" * 20, "SECRET@mail.example"]
+
+
+@given(st.lists(st.sampled_from([*SECRETS, "</result>", "", "plain words"]), max_size=20))
+def test_an_excerpt_shows_no_secret_and_no_tag_wherever_it_is_cut(lines):
+    for limit in range(1, 400, 13):
+        excerpt = _excerpt("\n".join(lines), limit)
+        assert len(excerpt) <= limit
+        assert not re.search("[SECRT]{2}|<", excerpt)

@@ -67,3 +67,14 @@ async def test_a_file_that_another_worker_is_creating_is_waited_for(tmp_path):
     assert await second.get(["k"], 60) == [b"1"]
     await first.close()
     await second.close()
+
+
+async def test_a_write_keeps_a_row_as_a_read_does(store, monkeypatch):
+    clock = Clock(monkeypatch)
+    await store.swap("k", None, b"0", 100)
+    for number, wait in enumerate([1, 90, 1, 90]):
+        clock.advance(wait)
+        new = b"%d" % (number + 1)
+        assert await store.swap("k", b"%d" % number, new, 100) == new
+    clock.advance(101)
+    assert await store.swap("k", new, b"late", 100) is None

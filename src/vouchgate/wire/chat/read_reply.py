@@ -171,12 +171,13 @@ def stream_decoder() -> _StreamDecoder:
 
 def ends_stream(block: bytes) -> bool:
     suspects = sse.frames_from(block, (DONE, b'"error"'))
-    return any(frame.data == DONE or _is_error(frame.data) for frame in suspects)
+    return any(map(_is_last, suspects))
 
 
-def _is_error(data: bytes) -> bool:
+def _is_last(frame: sse.Frame) -> bool:
+    data = frame.data
     try:
-        return b'"error"' in data and bool(load_reply(data, Json).get("error"))
+        return data == DONE or (b'"error"' in data and bool(load_reply(data, Json).get("error")))
     except BackendError:
         return False
 

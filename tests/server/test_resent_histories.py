@@ -1,0 +1,40 @@
+import asyncio
+
+import pytest
+
+from tests.support.gateway import bearer
+from tests.support.histories import run
+from vouchgate.wire.chat import read_request
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """How many messages each request had decoded."""
+    counts, read = [], read_request._history
+
+    def counted(fields):
+        counts.append(len(messages := read(fields)))
+        return messages
+
+    monkeypatch.setattr(read_request, "_history", counted)
+    return counts
+
+
+def history(steps):
+    return run(*[f"file {number}\n" * 200 for number in range(steps)])
+
+
+async def test_each_caller_has_only_its_new_steps_decoded(gateway, backend, decoded):
+    for steps, key in [(30, "one"), (31, "one"), (31, "two")]:
+        assert (await gateway.chat(history(steps), bearer(key))).status == 200
+        assert backend.last("attempt").body["messages"] == history(steps)
+    assert decoded == [61, 2, 63]
+
+
+async def test_an_idle_gateway_forgets(gateway, decoded, monkeypatch):
+    monkeypatch.setattr("vouchgate.gate.router._GENERATION_SECONDS", 0.01)
+    await gateway.chat(history(30))
+    for _ in range(3):
+        await asyncio.sleep(0.02)
+    await gateway.chat(history(30))
+    assert decoded == [61, 61]
