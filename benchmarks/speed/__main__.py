@@ -11,6 +11,7 @@ import argparse
 import asyncio
 import itertools
 import statistics
+import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -111,6 +112,12 @@ def report(gateways, chosen, cpu, waits):
             print(f"| {name} | {server.name} | {seconds * 1e3:.2f} | {ratio} | {added} |")
 
 
+def help_seconds():
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "vouchgate", "--help"], check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -142,6 +149,8 @@ def main():
         for server, megabytes in zip(gateways, idle, strict=True):
             figures = f"{server.start_seconds:.2f} | {megabytes:.0f} | {server.megabytes():.0f}"
             print(f"| {server.name} | {figures} |")
+    seconds = statistics.median(help_seconds() for _ in range(options.runs))
+    print(f"\n`vouchgate --help` takes {seconds:.2f} s.")
 
 
 if __name__ == "__main__":

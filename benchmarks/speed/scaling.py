@@ -113,6 +113,8 @@ async def main(url, folder):
     stall, seconds = await longest_stall(router, body)
     print(f"\nA request of {len(body) / 1e6:.0f} MB took {seconds * 1e3:.0f} ms, ", end="")
     print(f"and held up the others for at most {stall * 1e3:.0f} ms at a time.")
+    _, peak = await cost(router, body, runs=1)
+    print(f"At its peak it needed {peak / len(body):.1f} times its size in memory.")
     await router.close()
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.gateway import bearer
 from tests.support.histories import run
+from tests.support.script import Say
 from vouchgate.wire.chat import read_request
 
 
@@ -25,9 +26,10 @@ def history(steps):
 
 
 async def test_each_caller_has_only_its_new_steps_decoded(gateway, backend, decoded):
+    backend.on(attempt=Say(refusal="No."))
     for steps, key in [(30, "one"), (31, "one"), (31, "two")]:
         assert (await gateway.chat(history(steps), bearer(key))).status == 200
-        assert backend.last("attempt").body["messages"] == history(steps)
+        assert backend.last("serve").body["messages"] == history(steps)
     assert decoded == [61, 2, 63]
 
 

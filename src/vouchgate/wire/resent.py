@@ -23,7 +23,7 @@ _SAMPLE_BYTES = 2**13
 
 class _Known(Struct, frozen=True):
     array: bytes
-    ends: list[int]  # where each item ends in `array`
+    ends: list[int]  # where the first items end. The rest are found if the history comes again.
     items: list[Any]
 
 
@@ -77,15 +77,11 @@ class Recall(Struct, frozen=True):
             return read(fields)
         key = (self.caller, read, _sample(array))
         known = histories.take(key)
-        same = _shared_items(known, array)
-        rest = b"[" + array[known.ends[same - 1] :].lstrip().removeprefix(b",") if same else array
+        ends = _shared_ends(known, array)
         try:
-            items = known.items[:same] + read({name: Raw(rest)})
+            items = known.items[: len(ends)] + read({name: Raw(_after(ends, array))})
         except RequestError:
             return read(fields)  # which names the error's place in the whole array
-        ends = known.ends[:same]
-        for item in load(rest, list[Raw]):
-            ends.append(array.index(b"{", ends[-1] if ends else 0) + len(item))
         histories.keep(key, _Known(array, ends, items))
         return items.copy()
 
@@ -99,6 +95,14 @@ def _sample(array: bytes) -> bytes:
     return array[end - _SAMPLE_BYTES : end]
 
 
-def _shared_items(known: _Known, array: bytes) -> int:
-    before = memoryview(known.array)
-    return bisect_left(known.ends, True, key=lambda end: not array.startswith(before[:end]))
+def _shared_ends(known: _Known, array: bytes) -> list[int]:
+    """Where each item ends that both arrays begin with."""
+    ends, before = known.ends.copy(), memoryview(known.array)
+    for item in load(_after(ends, known.array), list[Raw]) if known.items else ():
+        ends.append(known.array.index(b"{", ends[-1] if ends else 0) + len(item))
+    return ends[: bisect_left(ends, True, key=lambda end: not array.startswith(before[:end]))]
+
+
+def _after(ends: list[int], array: bytes) -> bytes:
+    """The array without the items that end there."""
+    return b"[" + array[ends[-1] :].lstrip().removeprefix(b",") if ends else array
