@@ -1,9 +1,11 @@
 import asyncio
 import gzip
 import json
+import sys
 import threading
 
 import pytest
+from aiohttp.compression_utils import ZSTDDecompressor
 
 from tests.support.agent import COMPACTED, DIGEST, Agent, long_run
 from tests.support.gateway import eventually
@@ -14,7 +16,13 @@ from vouchgate.server import load
 from vouchgate.wire import CHAT
 from vouchgate.wire.documents import MOST_NESTING
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 CHAT_PATH = "/v1/chat/completions"
+PACKERS = {"identity": bytes, "gzip": gzip.compress, "zstd": zstd.compress}
 
 
 def limited(**keys):
@@ -36,15 +44,40 @@ async def test_nesting_has_a_limit(gateway):
         assert (result.status, b"more than 128 levels" in result.raw) == (400, True)
 
 
-@pytest.mark.parametrize("packed", [False, True])
-async def test_the_body_limit_is_exact_and_counts_after_decompression(start, packed):
+@pytest.mark.parametrize("encoding", ["identity", "gzip", "zstd"])
+async def test_the_body_limit_is_exact_and_counts_after_decompression(start, encoding):
     gateway = await start(**limited(max_body_bytes=1000))
     body = json.dumps({"model": "gw", "messages": [{"role": "user", "content": "Hi"}]}).encode()
     for size, status in ((1000, 200), (1001, 413)):
-        data, headers = body.ljust(size), {}
-        if packed:
-            data, headers = gzip.compress(data), {"content-encoding": "gzip"}
+        data, headers = PACKERS[encoding](body.ljust(size)), {"content-encoding": encoding}
         assert (await gateway.send("POST", CHAT_PATH, data=data, headers=headers)).status == status
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [("POST", CHAT_PATH, 413), ("POST", "/nowhere", 404), ("GET", "/health", 200)],
+)
+async def test_the_unread_rest_of_a_body_is_not_unpacked(start, monkeypatch, method, path, status):
+    sizes, unpack = [], ZSTDDecompressor.decompress_sync
+
+    def counted(*arguments, **options):
+        sizes.append(len(block := unpack(*arguments, **options)))
+        return block
+
+    monkeypatch.setattr(ZSTDDecompressor, "decompress_sync", counted)
+    gateway = await start(**limited(max_body_bytes=1000))
+    data, headers = zstd.compress(bytes(2**22)) * 64, {"content-encoding": "zstd"}
+    assert (await gateway.send(method, path, data=data, headers=headers)).status == status
+    assert (await gateway.chat()).status == 200
+    assert 0 < sum(sizes) < 2**22
+
+
+@pytest.mark.parametrize("encoding", ["gzip", "zstd"])
+async def test_a_body_that_is_not_packed_as_it_says_is_refused(gateway, encoding):
+    headers = {"content-encoding": encoding}
+    result = await gateway.send("POST", "/v1/messages", data=b'{"model":"gw"}', headers=headers)
+    assert (result.status, result.json["type"]) == (400, "error")
+    assert "Content-Encoding" in result.json["error"]["message"]
 
 
 @pytest.mark.parametrize(("length", "status"), [(10**12, b"413"), (10, b"408")])

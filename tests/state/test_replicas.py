@@ -129,6 +129,20 @@ async def test_an_engaged_kill_switch_outlasts_a_redis_that_lost_it(replicas, re
     await until(both_obey)
 
 
+async def test_a_kill_switch_that_redis_missed_says_so(replicas, redis):
+    await redis.kill()
+    reply = (await replicas[0].kill_switch(True)).json
+    assert (reply["engaged"], "only in the worker" in reply["warning"]) == (True, True)
+    assert [(await each.chat()).reason for each in replicas] == ["kill_switch", "unverified"]
+    await redis.start()
+
+    async def is_taken():
+        return (await replicas[1].kill_switch(True)).json == {"engaged": True}
+
+    await until(is_taken)
+    assert (await replicas[1].chat()).reason == "kill_switch"
+
+
 @pytest.mark.parametrize("turns", range(1, 5))
 async def test_a_call_to_a_redis_that_hangs_can_be_cut_off_at_any_moment(redis, monkeypatch, turns):
     monkeypatch.setattr("vouchgate.state.redis._PATIENCE_SECONDS", 60)

@@ -31,6 +31,10 @@ _LOAD = web.AppKey("load", Load)
 _METRICS = web.AppKey("metrics", Metrics)
 _CLIENT_CLOSED = 499
 _NEVER_BUSY = ("/metrics", "/v1/kill-switch")  # an admin needs these most when the gateway is full
+_NOT_SHARED = (
+    "The state store did not take this change, so it holds only in the worker that answered."
+    " Send it again until this warning is gone."
+)
 _REFUSAL_HEADERS = {
     401: {"www-authenticate": 'Bearer realm="vouchgate"'},
     503: {"retry-after": "1"},
@@ -62,6 +66,15 @@ def create_app(router: Router, load: Load) -> web.Application:
 
 @web.middleware
 async def _front_door(request: web.Request, handler: Handler) -> web.StreamResponse:
+    response = await _answer(request, handler)
+    if not request.content.is_eof():
+        response.force_close()  # the client's next request would wait behind the unread body
+        if "content-encoding" in request.headers:
+            request.protocol.close()  # or aiohttp unpacks all the rest, and nothing else runs
+    return response
+
+
+async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Admit the request or refuse it, and give every error the shape of its protocol."""
     try:
         if request.path == "/health":
@@ -74,10 +87,7 @@ async def _front_door(request: web.Request, handler: Handler) -> web.StreamRespo
     except RequestError as error:
         if (error.status, request.method, request.path) == (401, "GET", dashboard.PATH):
             return dashboard.page(401, _REFUSAL_HEADERS[401])
-        response = error_response(_protocol_of(request), error, _REFUSAL_HEADERS.get(error.status))
-        if not request.content.is_eof():
-            response.force_close()  # the client's next request would wait behind the unread body
-        return response
+        return error_response(_protocol_of(request), error, _REFUSAL_HEADERS.get(error.status))
     except BackendError as error:
         return error_response(_protocol_of(request), error)
     except web.HTTPClientError as error:
@@ -159,6 +169,9 @@ async def _metrics(http: web.Request) -> web.Response:
 async def _kill_switch(http: web.Request) -> web.Response:
     require_admin(http)
     switch = http.app[_ROUTER].kill_switch
+    warning = {}
     if http.method == "PUT":
-        await switch.set(required(read_object(await read_body(http)), "engaged", bool))
-    return web.json_response({"engaged": await switch.is_engaged()})
+        engaged = required(read_object(await read_body(http)), "engaged", bool)
+        if not await switch.set(engaged):
+            warning = {"warning": _NOT_SHARED}
+    return web.json_response({"engaged": await switch.is_engaged(), **warning})

@@ -20,6 +20,8 @@ from vouchgate.server.load import Load
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+HEADERS_SECONDS = 620  # also ends an idle connection, so it outlasts a proxy's ten minutes
+UNREAD_SECONDS = 300
 _LAST_WRITE_SECONDS = 1
 _BACKLOG = 2048
 
@@ -53,10 +55,14 @@ async def serving(router: Router, bound: socket.socket) -> AsyncIterator[str]:
     """Serve until the block ends, then drain, and close the router. Gives the server's URL."""
     settings = router.config.server
     load = Load(settings.max_concurrent)
+    if sys.platform == "linux":
+        # Each connection inherits this. The kernel then drops a client that takes no more bytes.
+        bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(UNREAD_SECONDS * 1000))
     runner = web.AppRunner(
         create_app(router, load),
         handler_cancellation=True,  # a client that leaves cancels its upstream calls
         access_log=None,
+        keepalive_timeout=HEADERS_SECONDS,
         shutdown_timeout=_LAST_WRITE_SECONDS,
     )
     await runner.setup()
