@@ -2,7 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vouchgate.tuning.evaluation.matching import by_containing, by_exact_match, by_number
+from vouchgate.tuning.evaluation.matching import (
+    by_containing,
+    by_exact_match,
+    by_number,
+    final_number,
+)
 
 
 @pytest.mark.parametrize(
@@ -25,6 +30,14 @@ from vouchgate.tuning.evaluation.matching import by_containing, by_exact_match, 
         ("3 and 4.\n#### 7\nThat took 2 steps.", "7", "2"),
         ("<think>The answer is 9.</think>8", "8", "9"),
         ("She has seven left.", "7", "1"),
+        ("The 3 boxes hold twenty five.", "25", "3"),
+        ("There are 25 in the two boxes.", "25", "2"),
+        ("The 3 boxes hold seven.", "7", "3"),
+        ("The answer is seven apples in 3 boxes.", "7", "3"),
+        ("It is $5 for each one.", "5", "1"),
+        ("It is 12 between the two.", "12", "2"),
+        ("She drove 300 km on her two-week-long trip.", "300", "2"),
+        ("She ran five on the second day.", "5", "2"),
         ("It holds 5 litres of H2O.", "5", "2"),
         ("The area is 12 m^2.", "12", "2"),
         (r"It holds $8 \text{ cm}^{3}$.", "8", "3"),
@@ -33,6 +46,42 @@ from vouchgate.tuning.evaluation.matching import by_containing, by_exact_match, 
 )
 def test_the_final_number_counts(reply, right, wrong):
     assert (by_number(reply, [right]), by_number(reply, [wrong])) == (True, False)
+
+
+IN_WORDS = {
+    "zero": 0,
+    "twenty five": 25,
+    "Twenty-Five": 25,
+    "twenty\u2011five": 25,
+    "ninety": 90,
+    "one hundred and five": 105,
+    "a hundred and five": 105,
+    "fifteen hundred": 1500,
+    "two thousand": 2000,
+    "two thousand, five hundred sixty-one": 2561,
+    "one million two hundred and three thousand and four": 1_203_004,
+    "$1.5 million": 1_500_000,
+    "-2 thousand": -2000,
+    "2 million 500 thousand": 2_500_000,
+    "3 thousand and 5": 3005,
+    "minus forty": -40,
+    "negative 7": -7,
+    **dict.fromkeys(("two and a half", "2 and a half", "two-thirds", "three quarters")),
+    **dict.fromkeys(("half a million", "a quarter of a million", "a few hundred", "two dozen")),
+    **dict.fromkeys(("two point five", "point five", "nineteen eighty-four", "one oh five")),
+    **dict.fromkeys(("twenty first", "one hundredth", "twenty five-dollar bills", "five sixths")),
+    **dict.fromkeys(("five dollars and ten cents", "one hundred and two hundred")),
+}
+
+
+@pytest.mark.parametrize("words", IN_WORDS)
+def test_a_number_in_words_is_read_whole_or_not_at_all(words):
+    replies = ("{}", "The three boxes hold {}.", "The answer is {}, in 3 boxes.")
+    assert {final_number(reply.format(words)) for reply in replies} == {IN_WORDS[words]}
+
+
+def test_a_reply_that_runs_on_is_no_number():
+    assert final_number("one hundred " * 5000) is None
 
 
 @pytest.mark.parametrize("reply", ["", "I cannot say.", "<think>It is 0"])

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from fractions import Fraction
 
+from vouchgate.tuning.evaluation.numerals import in_digits, numbers_in
+
 _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _BOXED = re.compile(r"\\boxed\{((?>(?:[^{}]|\{[^{}]*+\})*))\}")
 _MARKED = re.compile(
@@ -15,17 +17,6 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s|,? (?:because|since)\b")
 _FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _LATEX_GROUPING = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d)")
 _UNIT_POWER = re.compile(r"(?<=[A-Za-z}])\^(?:[23]|\{[23]\})(?!\d)")
-_DIGITS = r"\d{1,3}(?:,\d{3}(?!\d)){1,20}(?:\.\d{1,60})?|\d{1,60}(?:\.\d{1,60})?|\.\d{1,60}"
-_NUMBER = re.compile(
-    rf"(?<![\w.])((?<![)%])-)?[$€£]?({_DIGITS})(e[-+]?\d{{1,2}}\b)?(?:/([1-9]\d{{0,60}}))?",
-    re.ASCII,
-)
-_WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen twenty"
-)
-_VALUES = {word: Fraction(value) for value, word in enumerate(_WORDS.split())}
-_NUMBER_WORD = re.compile(rf"(?<![\w-])(?:{'|'.join(_VALUES)})(?![\w-])")
 _UNITS = "$€£% "
 _TOKEN = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*\w*|\w+(?:\+\+|#)?")
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
@@ -46,7 +37,7 @@ def readings(reference: str) -> set[Fraction]:
         spellings.add(text.replace(".", "").replace(",", "."))
     elif re.fullmatch(r"-?[1-9]\d{0,2}(?:\.\d{3}){2,}", text):
         spellings.add(text.replace(".", ""))
-    return {_value(found) for found in map(_NUMBER.fullmatch, spellings) if found}
+    return {value for value in map(in_digits, spellings) if value is not None}
 
 
 def by_number(reply: str, references: Iterable[str]) -> bool:
@@ -61,9 +52,9 @@ def by_number(reply: str, references: Iterable[str]) -> bool:
 def final_number(reply: str) -> Fraction | None:
     """The number that the reply marks as its answer, or else its last."""
     text = _UNIT_POWER.sub("", _plain(reply))
-    if marked := _numbers(_marked(text).rpartition("=")[2]):
+    if marked := numbers_in(_marked(text).rpartition("=")[2]):
         return marked[0]
-    return numbers[-1] if (numbers := _numbers(text)) else None
+    return numbers[-1] if (numbers := numbers_in(text)) else None
 
 
 def by_exact_match(reply: str, references: Iterable[str]) -> bool:
@@ -99,16 +90,6 @@ def _plain(text: str) -> str:
 def _marked(text: str) -> str:
     marked: list[str] = _BOXED.findall(text) or _MARKED.findall(text)
     return _SENTENCE_END.split(marked[-1])[0] if marked else ""
-
-
-def _numbers(text: str) -> list[Fraction]:
-    in_digits = list(map(_value, _NUMBER.finditer(text)))
-    return in_digits or [_VALUES[word] for word in _NUMBER_WORD.findall(text.lower())]
-
-
-def _value(found: re.Match[str]) -> Fraction:
-    sign, digits, exponent, divisor = found.groups("")
-    return Fraction(sign + digits.replace(",", "") + exponent) / int(divisor or 1)
 
 
 def _words(text: str) -> str:
