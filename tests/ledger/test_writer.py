@@ -10,6 +10,7 @@ import pytest
 from tests.support.gateway import config_text, eventually
 from tests.support.ledger import rows_of, stored
 from tests.support.process import serving
+from vouchgate import quiet_log
 from vouchgate.config import Price
 from vouchgate.conversation.reply import Usage
 from vouchgate.errors import SetupError
@@ -96,6 +97,14 @@ async def test_a_locked_file_delays_rows_and_then_drops_them(start, path, monkey
         assert await rows_of(gateway) == []
     assert (len(await rows_of(gateway)), dropped(path)) == (3, 2)
     assert "database is locked" in caplog.text
+
+
+def test_a_lasting_fault_is_logged_once_a_minute(monkeypatch, caplog):
+    log = quiet_log.QuietLog(writer.log)
+    for second in (0, 1, 59, 60, 119, 500):
+        monkeypatch.setattr(quiet_log, "monotonic", lambda now=second: now)
+        log.warning("at %d", second)
+    assert caplog.messages == ["at 0", "at 60", "at 500"]
 
 
 async def test_a_full_disk_drops_rows_and_counts_them(start, path, caplog):

@@ -17,6 +17,7 @@ from vouchgate.database import open_database
 from vouchgate.errors import SetupError
 from vouchgate.ledger.baseline import CACHE_SECONDS, Prefix, Prompt, priced
 from vouchgate.ledger.rows import COLUMNS, MIGRATIONS, Row, to_values
+from vouchgate.quiet_log import QuietLog
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,6 @@ LOCK_SECONDS = 2.0
 _ROW_BYTES = 2000
 BATCH_SECONDS = 0.25
 _PATIENCE_SECONDS = 1
-_QUIET_SECONDS = 60
 _PRUNE_SECONDS = 60
 _PRUNED_AT_ONCE = 5000
 _ROWS_PER_STATEMENT = 64
@@ -48,7 +48,8 @@ class Ledger:
         self._bytes_added = self._turned_away = 0
         self._bytes_done = self._lost = self._drops_stored = 0
         self._db: sqlite3.Connection | None = None
-        self._warn_at = self._prune_at = 0.0
+        self._prune_at = 0.0
+        self._log = QuietLog(log)
         self._thread = threading.Thread(target=self._run, name="ledger", daemon=True)
         self._thread.start()
 
@@ -142,10 +143,8 @@ class Ledger:
                 db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _warn(self, error: Exception, effect: str) -> None:
-        if time.monotonic() >= self._warn_at:
-            self._warn_at = time.monotonic() + _QUIET_SECONDS
-            cause = error if isinstance(error, SetupError) else f"{self.path}: {error}."
-            log.warning("The ledger cannot be written. %s %s", cause, effect)
+        cause = error if isinstance(error, SetupError) else f"{self.path}: {error}."
+        self._log.warning("The ledger cannot be written. %s %s", cause, effect)
 
 
 def _size(row: Row) -> int:

@@ -19,6 +19,7 @@ import msgspec
 
 from vouchgate.database import open_database
 from vouchgate.errors import SetupError
+from vouchgate.quiet_log import QuietLog
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -36,7 +37,6 @@ MOST_BYTES = 256 * 2**20
 _ROW_BYTES = 4096  # a page
 _LOCK_SECONDS = 0.5
 _PATIENCE_SECONDS = 2
-_QUIET_SECONDS = 60
 _SWEEP_SECONDS = 60
 _RENEWAL_SHARE = 0.05  # of a row's life, after which using it renews it
 _VALUE = "CAST(state.value AS BLOB)"  # a damaged row may hold any type
@@ -47,7 +47,8 @@ class SqliteStore:
 
     def __init__(self, path: Path | None, most_bytes: int = MOST_BYTES) -> None:
         self._thread = ThreadPoolExecutor(1, "state")
-        self._warn_at = self._sweep_at = 0.0
+        self._log = QuietLog(log)
+        self._sweep_at = 0.0
         self._in_thread = self._written = 0
         try:
             self._patient = open_database(path, MIGRATIONS, _LOCK_SECONDS)
@@ -114,10 +115,8 @@ class SqliteStore:
             self._in_thread -= 1
 
     def _warn(self, error: Exception) -> None:
-        if time.monotonic() >= self._warn_at:
-            self._warn_at = time.monotonic() + _QUIET_SECONDS
-            cause = str(error) or "it is too slow"
-            log.warning("The state store failed, so holds and digests may be lost: %s.", cause)
+        cause = str(error) or "it is too slow"
+        self._log.warning("The state store failed, so holds and digests may be lost: %s.", cause)
 
 
 def _never_waiting(path: Path) -> Connection:

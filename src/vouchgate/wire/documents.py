@@ -39,7 +39,7 @@ def read_object(body: bytes) -> Fields:
     try:
         return load(body.removeprefix(codecs.BOM_UTF8), dict[str, Raw])
     except RecursionError:
-        raise _too_deep("The request") from None
+        raise too_deep() from None
     except _UNREADABLE as error:
         raise RequestError(f"The request body must be a JSON object: {error}.") from None
 
@@ -62,10 +62,12 @@ def optional(fields: Fields, name: str, shape: type[T]) -> T | None:
         return None
     try:
         value = msgspec.json.decode(raw)
+    except RecursionError:
+        raise too_deep(f"`{name}`") from None
     except _UNREADABLE as error:
         raise RequestError(f"Invalid `{name}`: {error}.") from None
     if len(raw) > MOST_NESTING and _is_too_deep(value):
-        raise _too_deep(f"`{name}`")
+        raise too_deep(f"`{name}`")
     return None if value is None else shaped(value, shape, name)
 
 
@@ -76,7 +78,7 @@ def _is_too_deep(value: object) -> bool:
     return bool(level)
 
 
-def _too_deep(what: str) -> RequestError:
+def too_deep(what: str = "The request") -> RequestError:
     return RequestError(f"{what} is nested more than {MOST_NESTING} levels deep.")
 
 
@@ -89,10 +91,6 @@ def shaped(value: object, shape: type[T], where: str) -> T:
         raise RequestError(f"Invalid `{where}{path.rstrip('`')}`: {problem}.") from None
     except RecursionError:
         raise too_deep() from None
-
-
-def too_deep() -> RequestError:
-    return RequestError("The request is nested too deeply.")
 
 
 def load_reply(data: bytes, shape: type[T]) -> T:
