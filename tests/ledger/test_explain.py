@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from tests.support.agent import SUMMARISE
 from tests.support.gateway import GUARDED, bearer, eventually
 from tests.support.histories import BASH, FAILED, IMAGE, OK, run, step, user
 from tests.support.ledger import PRICED, WITH_TEXT
@@ -53,6 +54,7 @@ CASES = {
     # reason and variant: (route, backend, request, part of why, part of what would change it)
     "passthrough": ({}, {}, {"model": "direct"}, "no gate", "vgr"),
     "mode_off": ({"mode": "off"}, {}, {}, "is off", "active"),
+    "client_compaction": ({}, {}, {"messages": [*run(OK), SUMMARISE]}, "history", "No setting"),
     "unsupported_content": ({}, {}, {"messages": [user([IMAGE])]}, "media", "text request"),
     "context_overflow size": (
         {"local": {"context_window": 10}}, {}, {"messages": "word " * 99}, "no attempt", "window"
@@ -104,6 +106,55 @@ async def test_a_reason_is_explained(start, backend, tmp_path, case):
     assert why in " ".join(found["why"])
     assert change in " ".join(found["would_change"])
     assert found["headline"] in explain(tmp_path)
+
+
+async def test_what_is_offered_does_release_the_kill_switch(start, tmp_path):
+    gateway = await start(tmp_path)
+    await gateway.kill_switch(True)
+    found = await explained(gateway, await gateway.chat())
+    assert "The kill switch was engaged, so no local model was tried." in explain(tmp_path)
+    assert [call["purpose"] for call in found["calls"]] == ["serve"]
+    request, body = found["would_change"][0].split("`")[1::2]
+    await gateway.send(*request.split(), json=json.loads(body))
+    assert (found["reason"], (await gateway.chat()).reason) == ("kill_switch", "unverified")
+
+
+async def test_an_open_breaker_names_its_settings(start, backend, tmp_path):
+    backend.on(attempt=error(503))
+    gateway = await start(tmp_path, breaker_threshold=1)
+    _, found = [await explained(gateway, await gateway.chat(task)) for task in "AB"]
+    assert (found["reason"], found["evidence"]) == ("breaker_open", [])
+    assert "skipped: `breaker_threshold` attempts in a row" in explain(tmp_path)
+    assert "`breaker_cooldown_seconds`, one request tries it again" in explain(tmp_path)
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize(
+    ("body", "limits", "shown", "change"),
+    [
+        ("return n * 2", {}, "+ checker  passed", "would have escalated it"),
+        ("return n", {}, "- checker  failed", "pass all of its checks"),
+        ("while True: pass", {"timeout_seconds": 0.5}, "- checker  timed out", "checker.timeout_s"),
+        ("while True: print('x' * 9999)", {}, "- checker  too much output", "output limit"),
+        (None, {}, "- checker  no code", "had to hold code"),
+    ],
+)
+async def test_the_checker_is_evidence(start, backend, tmp_path, body, limits, shown, change):
+    backend.on(typing="coding", attempt=f"def double(n):\n    {body}" if body else "Sorry, no.")
+    gateway = await start(tmp_path, checker={"language": "python", **limits})
+    found = await explained(gateway, await gateway.chat("Write it.\nassert double(3) == 6"))
+    assert found["reason"] == ("checked" if "+" in shown else "check_failed")
+    assert f"evidence   {shown}\n" in explain(tmp_path)
+    assert change in found["would_change"][0]
+
+
+@pytest.mark.sandbox
+async def test_a_checker_with_nothing_to_run_says_what_it_needs(start, backend, tmp_path):
+    backend.on(typing="coding")
+    gateway = await start(tmp_path, checker={"language": "python"})
+    found = await explained(gateway, await gateway.chat("Write a function."))
+    assert (found["reason"], found["evidence"]) == ("coding", [])
+    assert "needs asserts, doctests or tests in the task" in explain(tmp_path)
 
 
 async def test_the_threshold_that_is_offered_does_change_the_decision(start, backend, tmp_path):

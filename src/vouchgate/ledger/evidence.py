@@ -28,11 +28,15 @@ _QUESTIONS = {
 }
 _OBJECTIONS: dict[str, str] = {
     Checked.NO_CODE: "The attempt had to hold code for the checker to run.",
-    Checked.TIMED_OUT: "The check had to end within its time limit and `deadline_seconds`.",
-    Checked.OUT_OF_MEMORY: "The check had to stay within its memory limit.",
+    Checked.TIMED_OUT: "The check had to end within `deadline_seconds`.",
+    Checked.OUT_OF_MEMORY: "The check had to stay within `checker.memory_mb`.",
     Checked.TOO_MUCH_OUTPUT: "The check had to stay within its output limit.",
     Checked.BROKEN: "The check itself broke, or could not start. The log has the cause.",
     LastCheck.OUTDATED: "The agent had to run its check again after it changed files.",
+}
+_CHECKER_OBJECTIONS = _OBJECTIONS | {
+    Checked.FAILED: "The attempt's code had to run without an error, and pass all of its checks.",
+    Checked.TIMED_OUT: "The code had to end within `checker.timeout_seconds` and the deadline.",
 }
 
 
@@ -176,7 +180,8 @@ def ways_to_rejection(row: Row, found: Evidence, rule: Rule) -> Iterator[str]:
 def lifted_objections(found: Evidence) -> Iterator[str]:
     for name, shown in found.signals.hard_evidence.items():
         if shown not in ("yes", Checked.PASSED):
-            yield _OBJECTIONS.get(shown, f"`{name}` had to pass.")
+            objections = _CHECKER_OBJECTIONS if name == "checker" else _OBJECTIONS
+            yield objections.get(shown, f"`{name}` had to pass.")
             if name == "last_check":
                 yield "Without `veto_failed_checks`, the verifiers would have decided."
 

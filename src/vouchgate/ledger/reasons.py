@@ -30,16 +30,16 @@ _REASONS = {
         ('`mode = "active"` tries the local model first, and `"shadow"` only records the try.',),
     ),
     "kill_switch": Wording(
-        "The kill switch was engaged.",
-        ('`PUT /v1/kill-switch` with `{"engaged": false}` releases it.',),
+        "The kill switch was engaged, so no local model was tried.",
+        ('An admin releases it with `PUT /v1/kill-switch` and the body `{"engaged": false}`.',),
     ),
     "shadow": Wording(
         "In shadow mode the capable model serves everything.",
         ('`mode = "active"` lets the gate decide.',),
     ),
     "client_compaction": Wording(
-        "The client asked for a summary, which becomes its only memory.",
-        ("No setting: a summary is always the capable model's.",),
+        "The client asked for a summary to replace its history, so no local model was tried.",
+        ("No setting changes this: later replies depend on that summary, and nothing checks it.",),
     ),
     "held": Wording(
         "The turn had escalated before.",
@@ -54,8 +54,11 @@ _REASONS = {
         ("A self-contained text request for one choice would have been attempted.",),
     ),
     "breaker_open": Wording(
-        "The local model had failed too often in a row.",
-        ("One trial passes after `breaker_cooldown_seconds`. `vouchgate doctor` names the fault.",),
+        "The local model was skipped: `breaker_threshold` attempts in a row had met an outage.",
+        (
+            "After `breaker_cooldown_seconds`, one request tries it again. A reply ends the pause.",
+            "`vouchgate doctor` tests the local server, and names any fault.",
+        ),
     ),
     "local_busy": Wording(
         "The local model had no free slot.",
@@ -86,7 +89,10 @@ _REASONS = {
     "check_failed": Wording("A check did not pass, and no opinion outweighs that."),
     "coding": Wording(
         "The task was code, and no check could run on it.",
-        ("A pass from the route's `checker`, or from one of its `custom_checks`, serves code.",),
+        (
+            "A pass from the route's `checker`, or from one of its `custom_checks`, serves code.",
+            "A `checker` with no `command` needs asserts, doctests or tests in the task itself.",
+        ),
     ),
     "unverified": Wording("The evidence did not support the attempt."),
 }
