@@ -7,6 +7,8 @@ import time
 from datetime import datetime
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from tests.support.gateway import GUARDED, bearer, eventually
@@ -180,9 +182,28 @@ def test_since_as_people_type_it():
     assert {text: now - parse_since(text, now) for text in ages} == ages
     assert parse_since("2026-03-31T14:00+02:00", now) == 1_774_958_400
     assert parse_since("2026-03-31", now) == datetime(2026, 3, 31).timestamp()
+    assert parse_since("2026-03-31 02:00", now) == datetime(2026, 3, 31, 2).timestamp()
     for unclear in ("7", "1M", "01/02/2026", "1,5h", "-1d", "2026-13-01"):
         with pytest.raises(RequestError, match="Write an age"):
             parse_since(unclear, now)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "2026-12-01T00:00:00+02:00",
+        "2026-12-01T00:00:00%2B02:00",
+        "2026-12-01T00:00:00.000+0200",
+        "2026-12-01 00:00+02",
+        "2026-12-01 00:00:00 +0200",
+        "2026-12-01+03:30+05:30",
+        "20261201T000000+0200",
+        "2026-11-30T17:00-05:00",
+        "2026-11-30t22:00z",
+    ],
+)
+async def test_a_zone_is_understood_as_it_is_typed_into_a_url(gateway, typed):
+    assert (await stats_of(gateway, f"?since={typed}"))["since"] == "2026-11-30T22:00:00Z"
 
 
 def test_small_sums_keep_their_digits():
@@ -197,9 +218,24 @@ async def test_csv_cells_stay_text(start, tmp_path):
     assert (await (await start(tmp_path)).send("GET", "/v1/stats?format=csv")).raw == exported
     assert exported.startswith(b"\xef\xbb\xbf")
     table = list(csv.DictReader(io.StringIO(exported.decode("utf-8-sig"), newline="")))
-    assert [one["route"] for one in table] == [*(f"'{n}" for n in names[:6]), *names[6:], "ü"]
+    guarded = ["'\t'=1", *(f"'{name}" for name in names[1:6]), 'a,"b"\n;\'=1', "é", "ü"]
+    assert [one["route"] for one in table] == guarded
     assert [one["estimated_saved_usd"] for one in table] == ["-0.5"] * 8 + [""]
     assert {(one["reason_unverified"], one["scope"]) for one in table} == {("1", "replica")}
+
+
+@given(st.lists(st.text('a1=+-@;,"\t\r\n ', max_size=8), min_size=1, max_size=3))
+@example(["a", "a;=1+1", 'a;"=1+1', "a\n=1+1", "a\t @x"])
+def test_no_formula_begins_wherever_a_spreadsheet_splits(texts):
+    saved = spreadsheet("a", [texts, texts]).decode()
+    for delimiter in ",;\t":
+        rows = csv.reader(io.StringIO(saved, newline=""), delimiter=delimiter)
+        assert not {cell.lstrip(" ")[:1] for row in rows for cell in row} & {*"=+-@"}
+    assert saved.replace("'", "").count('"' + texts[0].replace('"', '""') + '"') >= 2
+
+
+def test_text_that_is_no_formula_is_not_changed():
+    assert spreadsheet("a", [["x = 1; y\n  z, -1"]]) == b'"a"\r\n"x = 1; y\n  z, -1"\r\n'
 
 
 def test_empty_text_is_an_empty_cell():

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 
 from vouchgate.ledger.figures import RouteFigures, Stats
@@ -28,6 +29,9 @@ _LATENCY = ("p50_seconds", "p95_seconds")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _SHADOW = ("decided", "agent_requests", "local_share", "projected_saved_usd")
 _ESTIMATES = ("baseline_usd", "saved_usd", "saved_seconds")
+# A spreadsheet that splits on semicolons or tabs loses track of the quotes, so a cell can begin
+# after any of those, or after a line break.
+_INNER_FORMULA = re.compile(r'(?<=[;\t\r\n])(?=[ "\0]*[-+=@])')
 
 
 def as_csv(stats: Stats) -> bytes:
@@ -64,6 +68,6 @@ def _values(route: RouteFigures) -> list[object]:
 
 def _cell(value: object) -> object:
     """Text that a spreadsheet could take for a formula, a number or a date gets an apostrophe."""
-    if isinstance(value, str) and value and not value[0].isalpha():
-        return f"'{value}"
-    return value
+    if not isinstance(value, str) or not value:
+        return value
+    return _INNER_FORMULA.sub("'", value if value[0].isalpha() else f"'{value}")

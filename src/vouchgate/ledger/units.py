@@ -7,6 +7,8 @@ from vouchgate.conversation.clipping import clip
 from vouchgate.errors import RequestError
 
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", re.ASCII | re.IGNORECASE)
+# In a URL, a zone's + arrives as a space.
+_ZONE_GAP = re.compile(r"(\d[T ]\d\d:?\d\d[\d:.,]*) +\+?(?=\d\d(?::?\d\d)?$)")
 _UNITS = {
     spelling: seconds
     for seconds, spellings in {
@@ -27,7 +29,8 @@ def parse_since(text: str, now: float) -> float:
     if age and age[2] != "M" and (unit := _UNITS.get(age[2].lower())):  # M may mean months
         return max(0.0, now - float(age[1]) * unit)
     try:
-        return max(0.0, min(datetime.fromisoformat(text).timestamp(), 2.0**33))
+        when = datetime.fromisoformat(_ZONE_GAP.sub(r"\1+", text.upper()))
+        return max(0.0, min(when.timestamp(), 2.0**33))
     except (ValueError, OverflowError, OSError):
         fix = (
             "Write an age such as 90m, 24h or 7d, or a date such as 2026-03-31 or 2026-03-31T14:00Z"
