@@ -154,6 +154,10 @@ WHOLE = {
     "an odd header": ([OK + b"X-Name: \xff\xfe\r\nContent-Length: 5\r\n\r\nhello"], 1),
     "gzip": ([packed(gzip.compress(b"hello"))], 1),
     "gzip in pieces": (byte_by_byte(packed(gzip.compress(b"hello"))), 1),
+    "gzip in two members": ([packed(gzip.compress(b"he") + gzip.compress(b"llo"))], 1),
+    "bare line feeds": ([b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello"], 1),
+    "a padded chunk size": ([CHUNKED + b"5  \r\nhello\r\n0\r\n\r\n"], 1),
+    "a folded header": ([OK + b"A: b\r\n c\x01\r\nContent-Length: 5\r\n\r\nhello"], 1),
     "no length": ([b"HTTP/1.0 200 OK\r\n\r\nhel", 0.01, b"lo", HANG_UP], 2),
     "connection: close": ([OK + b"Connection: close\r\nContent-Length: 5\r\n\r\nhello"], 2),
     "llama.cpp": ([OK + b"Server: llama.cpp\r\nContent-Length: 5\r\n\r\nhello"], 2),
@@ -189,6 +193,7 @@ BROKEN = {
     "no last chunk": ([CHUNKED + b"5\r\nhello\r\n", HANG_UP], Fault.CUT_OFF, "mid-reply"),
     "a bad chunk": ([CHUNKED + b"5\r\nhello\r\nzz\r\n"], Fault.CUT_OFF, "mid-reply"),
     "bad gzip": ([packed(b"hello")], Fault.MALFORMED, "gzip"),
+    "another coding": ([packed(b"hello").replace(b"GZIP", b"br")], Fault.MALFORMED, "gzip"),
     "a gzip bomb": ([packed(gzip.compress(bytes(2**22)))], Fault.TOO_LARGE, "max_reply_bytes"),
     "a redirect": (
         [b"HTTP/1.1 307 Go\r\nLocation: /other\r\nContent-Length: 0\r\n\r\n"],
@@ -336,3 +341,41 @@ async def test_a_proxy_that_will_not_do_is_named_without_its_password(
     error = await failure(rig.endpoint("https://model.test/v1"))
     cause = "HTTPS_PROXY is no http or https URL" if proxy else "the proxy answered HTTP 407"
     assert str(error) == f"Cannot reach llm_clients.far at model.test: {cause}."
+
+
+@pytest.mark.parametrize("tunnel", [False, True])
+@on_both_loops
+async def test_a_slow_reader_gets_all_of_an_https_reply_whose_server_has_left(
+    loop, rig, tunnel, monkeypatch
+):
+    name, size = "model.test" if tunnel else "localhost", 400_000
+    reply = OK + b"Content-Length: %d\r\n\r\n" % size + bytes(size)
+    port = await rig.server(reply, HANG_UP, tls=tls_for(name))
+    monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{await rig.proxy(port)}")
+    with closing(await opened(rig.endpoint(f"https://{name}:{port}/v1"))) as response:
+        await asyncio.sleep(0.1)
+        assert len(await response.read()) == size
+
+
+@on_both_loops
+async def test_a_call_that_is_cancelled_in_its_handshake_hangs_up_quietly(loop, rig, caplog):
+    port = await rig.server()  # it speaks no TLS, and waits for a request
+    calling = asyncio.create_task(call(rig.endpoint(f"https://localhost:{port}/v1")))
+    while not rig.connections:  # noqa: ASYNC110
+        await asyncio.sleep(0.01)
+    await asyncio.sleep(0.05)
+    calling.cancel()
+    await rig.hung_up.wait()
+    assert not caplog.records
+
+
+@on_both_loops
+async def test_a_connection_is_reused_after_a_call_without_a_body(loop, rig):
+    async def answer(reader, writer):
+        peers.append(writer)
+        while await reader.readuntil(b"\r\n\r\n"):
+            writer.write(HELLO)
+
+    peers, endpoint = [], rig.endpoint(await rig.listen(answer))
+    assert [await endpoint.probe(endpoint.url("/models"), 5) for _ in "ab"] == [b"hello"] * 2
+    assert len(peers) == 1

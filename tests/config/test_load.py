@@ -87,6 +87,7 @@ def test_switchyards_spellings(load):
         (changed(local={"extra_body": {"stream": True}}), "targets.local.extra_body", "Remove"),
         (changed(near={"format": "grpc"}), "llm_clients.near.format", '"openai_chat"'),
         (changed(near={"base_url": "localhost:11434"}), "llm_clients.near.base_url", "http://"),
+        (changed(near={"base_url": "http://a\\v1"}), "llm_clients.near.base_url", "http://"),
         (changed(near={"base_url": "http://a:port"}), "llm_clients.near.base_url", "http://"),
         (changed(near={"extra_headers": {"a": "b\nc"}}), "near.extra_headers", "HTTP headers"),
         (changed(near={"api_key_env": "UNSET_KEY"}), "near.api_key_env", "export UNSET_KEY"),

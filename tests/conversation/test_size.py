@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
+from tests.support import translation
 from tests.support.histories import decoded, user
 from vouchgate.conversation.clipping import clip
 from vouchgate.conversation.size import PromptSize
@@ -39,3 +40,11 @@ def test_the_size_that_a_request_arrived_in_changes_no_answer(unit, times, token
     assert quick.exceeds(tokens) == full.exceeds(tokens)
     assert quick.room_in(tokens, 500) == full.room_in(tokens, 500)
     assert quick.was_cut(tokens // 10) == full.was_cut(tokens // 10)
+
+
+def test_what_decoding_adds_to_tools_counts():
+    tools = [{"type": "function", "name": f"t{number}"} for number in range(60)]
+    group = {"type": "namespace", "name": "n" * 100, "tools": tools}
+    assert PromptSize(
+        translation.decoded("openai_responses", {"model": "m", "input": "x", "tools": [group]})
+    ).exceeds(1500)

@@ -87,3 +87,8 @@ def test_an_excerpt_shows_no_secret_and_no_tag_wherever_it_is_cut(lines):
         excerpt = _excerpt("\n".join(lines), limit)
         assert len(excerpt) <= limit
         assert not re.search("[SECRT]{2}|<", excerpt)
+
+
+def test_the_room_that_redaction_frees_goes_to_the_middle():
+    key = "sk-" + "k" * 900
+    assert _excerpt(f"{key}\nFAILED\n{key}", 1500) == "[redacted]\nFAILED\n[redacted]"

@@ -82,7 +82,8 @@ def test_memory_is_bounded_and_the_newest_stay():
         read(steps(30, f"{n:02}"))
         assert len(read.histories) <= 9
     assert [read(steps(30, mark)) for mark in ("39", "37", "00")] == [0, 0, 30]
-    assert [read(steps(200)), read(steps(200))] == [200, 200]  # too long to keep
+    for too_long in (steps(200), [{"a": 1}] * 5000):
+        assert [read(too_long), read(too_long)] == [len(too_long)] * 2
 
 
 def outcome(wire, body, recall=resent.AFRESH):

@@ -5,6 +5,7 @@ of the gateway. Here a chunk is one `list.append`.
 """
 
 import asyncio
+import ssl
 from collections.abc import Mapping
 from typing import cast
 
@@ -18,7 +19,8 @@ _LATE = "timed out"
 class Connection(asyncio.Protocol):
     """Its waits raise `OSError`, of which `TimeoutError` is one."""
 
-    transport: asyncio.Transport
+    _transport: asyncio.Transport
+    _socket: asyncio.Transport  # under any TLS
 
     def __init__(self) -> None:
         self.status = 0  # until the reply's head has arrived
@@ -26,7 +28,7 @@ class Connection(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._chunks: list[bytes] = []
         self.on_body = self._chunks.append
-        self._parser = HttpResponseParser(self)
+        self._parser = self._new_parser()
         self._is_under_way = self._keeps_alive = self._is_paused = False
         self._unread_bytes = self._bytes_without_body = 0
         self._failure: str | None = None  # why it is closed
@@ -40,7 +42,15 @@ class Connection(asyncio.Protocol):
         if self._failure or self._is_under_way or self._chunks or not self._keeps_alive:
             return False
         # A server may answer before it has read all of the request.
-        return not self.transport.is_closing() and not self.transport.get_write_buffer_size()
+        return not self._transport.is_closing() and not self._transport.get_write_buffer_size()
+
+    async def secure(self, tls: ssl.SSLContext, name: str) -> None:
+        """Go on inside TLS, with the server itself or through the tunnel that a call has opened."""
+        self._parser, self._is_under_way, self.status = self._new_parser(), False, 0
+        if self._failure or self._chunks:
+            raise ConnectionError(self._failure or "the proxy sent more than its answer")
+        transport = await self._loop.start_tls(self._transport, self, tls, server_hostname=name)
+        self._transport = transport or self._transport
 
     async def call(self, line: str, headers: Mapping[str, str], body: bytes = b"") -> None:
         """Send a request, and wait for the head of its reply."""
@@ -48,8 +58,8 @@ class Connection(asyncio.Protocol):
         if not head.count("\r") == head.count("\n") == len(headers) + 2:
             raise ValueError("A header holds a line break.")
         self.status, self._is_under_way, self._bytes_without_body = 0, True, 0
-        if not self.transport.is_closing():
-            self.transport.writelines((head.encode(), body))
+        if not self._transport.is_closing():
+            self._transport.writelines(filter(None, (head.encode(), body)))
         while not self.status:
             await self._news()
 
@@ -62,7 +72,7 @@ class Connection(asyncio.Protocol):
         self._unread_bytes = 0
         if self._is_paused and not self._failure:
             self._is_paused = False
-            self.transport.resume_reading()
+            self._socket.resume_reading()
         return chunk
 
     def expire(self, seconds: float, *, of_silence: bool = False) -> None:
@@ -76,10 +86,20 @@ class Connection(asyncio.Protocol):
         """At once, which is how a server learns to stop."""
         if not self._failure:
             self._failure = failure
-            self.transport.abort()
+            self._transport.abort()
         if self._timer:
             self._timer.cancel()
         self._wake()
+
+    def _new_parser(self) -> HttpResponseParser:
+        parser = HttpResponseParser(self)
+        # Small servers are sloppy in these ways, and none of them moves the end of a reply.
+        parser.set_dangerous_leniencies(
+            lenient_headers=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
+        return parser
 
     def _news(self) -> asyncio.Future[None]:
         if self._failure:
@@ -103,7 +123,7 @@ class Connection(asyncio.Protocol):
     # Called by the event loop.
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
+        self._transport = self._socket = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
         chunks_before = len(self._chunks)
@@ -115,7 +135,8 @@ class Connection(asyncio.Protocol):
             self._unread_bytes, self._bytes_without_body = self._unread_bytes + len(data), 0
             if self._unread_bytes > _MOST_UNREAD_BYTES and not self._failure:
                 self._is_paused = True
-                self.transport.pause_reading()
+                # A TLS layer that is paused drops what it holds when the server hangs up.
+                self._socket.pause_reading()
         else:
             self._bytes_without_body += len(data)
             if self._bytes_without_body > _MOST_BYTES_WITHOUT_BODY:
@@ -127,7 +148,7 @@ class Connection(asyncio.Protocol):
         if self.status and not (has_length or error or self._failure):
             self._is_under_way = False  # such a body ends with its connection
         self.close("the server closed the connection")
-        del self._parser  # which refers to this object, and would keep it in memory
+        self._parser = HttpResponseParser(None)  # the old one would keep this object in memory
 
     # Called by the parser.
 
@@ -138,7 +159,7 @@ class Connection(asyncio.Protocol):
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:  # or it is a trailer
-            self.headers[name.decode().lower()] = value.decode("latin-1").strip()
+            self.headers[name.decode("latin-1").lower()] = value.decode("latin-1").strip()
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:  # after a 1xx, another head follows

@@ -58,8 +58,8 @@ class Response:
         self._connection = connection
         self._give_back: Callable[[Connection], None] | None = give_back
         self._most_bytes = self._room = most_bytes
-        is_gzip = connection.headers.get("content-encoding", "").lower() == "gzip"
-        self._gzip = zlib.decompressobj(_GZIP) if is_gzip else None
+        is_plain = connection.headers.get("content-encoding", "").lower() in ("", "identity")
+        self._gzip = None if is_plain else zlib.decompressobj(_GZIP)  # no other was asked for
         self.meter: Meter | None = None
         self.on_close: Callable[[], None] | None = None
 
@@ -88,12 +88,15 @@ class Response:
     async def _inflated(self) -> bytes:
         assert self._gzip
         while True:
-            packed = self._gzip.unconsumed_tail or await self._connection.next_chunk()
+            packed = self._gzip.unconsumed_tail
+            if self._gzip.eof:  # another member may follow
+                packed, self._gzip = self._gzip.unused_data, zlib.decompressobj(_GZIP)
+            packed = packed or await self._connection.next_chunk()
             try:
                 chunk = self._gzip.decompress(packed, _INFLATED_AT_ONCE)
             except zlib.error:
                 raise BackendError(Fault.MALFORMED, "The reply is not valid gzip.") from None
-            if chunk or not packed or self._gzip.unused_data:
+            if chunk or not packed:
                 return chunk
 
     def fail(self, error: BackendError) -> None:
@@ -212,10 +215,9 @@ class Endpoint:
         except TimeoutError as error:
             raise _interrupted(error) from error
         except OSError as error:
+            cause = error.strerror or str(error) or "the server closed the connection"
             message = f"Cannot reach llm_clients.{self.name} at {self._base.netloc}"
-            raise BackendError(
-                Fault.CONNECTION, f"{message}: {error.strerror or error}."
-            ) from error
+            raise BackendError(Fault.CONNECTION, f"{message}: {cause}.") from error
         status, found = connection.status, connection.headers
         # llama.cpp offers keep-alive, yet hangs up after a stream, and the next call would fail.
         give_back = Connection.close if found.get("server") == "llama.cpp" else self._give_back
@@ -231,7 +233,9 @@ class Endpoint:
             return BackendError(Fault.MALFORMED, message)
         if self._key and len(self._key) >= 8:
             body = body.replace(self._key.encode(), b"[redacted]")
-        kept = {name: headers[name] for name in _ERROR_HEADERS if name in headers}
+        kept = {
+            n: value for n, value in headers.items() if n in _ERROR_HEADERS and value.isprintable()
+        }
         return read_error(body, status, kept)
 
 

@@ -6,11 +6,11 @@ import socket
 import ssl
 import urllib.request
 from collections import defaultdict
-from functools import cached_property
 from typing import NamedTuple, Self
 from weakref import WeakSet
 
 import aiohappyeyeballs
+from propcache.api import cached_property
 from yarl import URL
 
 from vouchgate.backends.connection import Connection
@@ -94,45 +94,37 @@ class Pool:
         return ssl.create_default_context()
 
     async def _connect(self, server: Server) -> Connection:
-        if server.proxy is None:
-            return await self._dial(server.origin)
-        if server.proxy.scheme not in ("http", "https") or not server.proxy.host:
+        first = server.origin if server.proxy is None else server.proxy
+        if first.scheme not in ("http", "https") or not first.host:
             raise ConnectionError(f"{server.origin.scheme.upper()}_PROXY is no http or https URL")
-        connection = await self._dial(server.proxy)
+        connection = await _dial(first)
+        self._open.add(connection)
         try:
-            return connection if server.is_relayed else await self._tunnel(connection, server)
+            await self._secure(connection, first)
+            if server.proxy is not None and not server.is_relayed:
+                await _open_tunnel(connection, server)
+                await self._secure(connection, server.origin)
         except BaseException:
             connection.close()
             raise
-
-    async def _dial(self, url: URL) -> Connection:
-        loop = asyncio.get_running_loop()
-        addresses = await loop.getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
-        connected = await aiohappyeyeballs.start_connection(
-            addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
-        )
-        tls, name = (self._tls, _certified_name(url)) if url.scheme == "https" else (None, None)
-        _, connection = await loop.create_connection(
-            Connection, sock=connected, ssl=tls, server_hostname=name
-        )
-        self._open.add(connection)
         return connection
 
-    async def _tunnel(self, to_proxy: Connection, server: Server) -> Connection:
-        place = f"{server.origin.host_subcomponent}:{server.origin.port}"
-        await to_proxy.call(f"CONNECT {place}", {"host": place} | server.proxy_login())
-        if to_proxy.status >= 300:
-            raise ConnectionError(f"the proxy answered HTTP {to_proxy.status}")
-        connection, name = Connection(), _certified_name(server.origin)
-        transport = await asyncio.get_running_loop().start_tls(
-            to_proxy.transport, connection, self._tls, server_hostname=name
-        )
-        if transport is None:
-            raise ConnectionError("the proxy closed the connection")
-        connection.connection_made(transport)
-        self._open.add(connection)
-        return connection
+    async def _secure(self, connection: Connection, url: URL) -> None:
+        if url.scheme == "https":
+            await connection.secure(self._tls, (url.raw_host or "").rstrip("."))
 
 
-def _certified_name(url: URL) -> str:
-    return (url.raw_host or "").rstrip(".")
+async def _dial(url: URL) -> Connection:
+    loop = asyncio.get_running_loop()
+    addresses = await loop.getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+    connected = await aiohappyeyeballs.start_connection(
+        addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
+    )
+    return (await loop.create_connection(Connection, sock=connected))[1]
+
+
+async def _open_tunnel(connection: Connection, server: Server) -> None:
+    place = f"{server.origin.host_subcomponent}:{server.origin.port}"
+    await connection.call(f"CONNECT {place}", {"host": place} | server.proxy_login())
+    if connection.status >= 300:
+        raise ConnectionError(f"the proxy answered HTTP {connection.status}")

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import parse_qs, urlsplit
 
+from yarl import URL
+
 from vouchgate.config.calibration import with_calibrations
 from vouchgate.config.checks import check_checker
 from vouchgate.config.keys import read_key, read_keys
@@ -183,6 +185,7 @@ def is_web_address(text: str) -> bool:
     try:
         url = urlsplit(text)
         (url.hostname or "").encode("idna")
+        URL(text).origin()  # as a call will read it
         has_host = bool(url.hostname) and url.port != 0 and "@" not in url.netloc
     except ValueError:
         return False

@@ -1,10 +1,10 @@
 """Estimate a prompt's size without a tokenizer."""
 
 import math
-from functools import cached_property
 from itertools import filterfalse
 
 import msgspec
+from propcache.api import cached_property
 
 from vouchgate.conversation.messages import Text, ToolCall, ToolResult, parts_in
 from vouchgate.conversation.request import Request
@@ -24,7 +24,9 @@ class PromptSize:
         self._most_bytes: float = math.inf
         if (origin := request.origin) and origin.decoded.messages is request.messages:
             arrived = sum(map(len, origin.fields.values()))
-            self._most_bytes = arrived + len(self._system_prompt.encode())
+            # A tool's description may have grown in decoding.
+            added = [self._system_prompt, *(tool.description for tool in request.tools)]
+            self._most_bytes = arrived + len("".join(added).encode())
 
     @cached_property
     def _pieces(self) -> list[str]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from msgspec import Struct
+from propcache.api import cached_property
 
 from vouchgate.conversation.injected import after_client_blocks, written_by_person
 from vouchgate.conversation.messages import Media, Message, Text, ToolCall, ToolResult

@@ -97,10 +97,11 @@ def _excerpt(text: str, limit: int) -> str:
     """Quoted and clipped. The lines of which nothing is shown are not read."""
     half = max(limit // 2, 1)
     first, last = text.find("\n", half) + 1, text.rfind("\n", 0, -half) + 1
-    if not 0 < first < last or may_span_lines(text):
-        return clip(_quoted(text), limit)
-    start, end = _quoted(text[:first]), _quoted(text[last:])
-    return clip_ends(start, end, len(start) + last - first + len(end), limit)
+    if 0 < first < last and not may_span_lines(text):
+        start, end = _quoted(text[:first]), _quoted(text[last:])
+        if min(len(start), len(end)) >= half:  # or redaction has made room for more
+            return clip_ends(start, end, len(start) + last - first + len(end), limit)
+    return clip(_quoted(text), limit)
 
 
 def _fence(**sections: str) -> str:

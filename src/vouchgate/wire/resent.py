@@ -17,7 +17,8 @@ from vouchgate.wire.documents import Fields
 T = TypeVar("T")
 
 SMALLEST_BYTES = 2**14  # a shorter history is decoded about as soon as it is found
-MOST_BYTES = 2**24  # of JSON, which takes about four times as much memory once it is decoded
+MOST_BYTES = 2**24  # of JSON. Decoded, a usual history takes about four times as much.
+_ITEM_BYTES = 200  # what is added for each item, so that this holds for short messages too
 _SAMPLE_BYTES = 2**13
 
 
@@ -25,6 +26,10 @@ class _Known(Struct, frozen=True):
     array: bytes
     ends: list[int]  # where the first items end. The rest are found if the history comes again.
     items: list[Any]
+
+    @property
+    def size(self) -> int:
+        return len(self.array) + _ITEM_BYTES * len(self.items)
 
 
 _NOTHING = _Known(b"", [], [])
@@ -48,14 +53,16 @@ class Histories:
 
     def take(self, key: Hashable) -> _Known:
         known = self._young.pop(key, _NOTHING)
-        self._young_bytes -= len(known.array)
+        self._young_bytes -= known.size
         return self._old.pop(key, known)
 
     def keep(self, key: Hashable, known: _Known) -> None:
-        if self._young_bytes + len(known.array) > self.generation_bytes:
+        if known.size > self.generation_bytes:
+            return
+        if self._young_bytes + known.size > self.generation_bytes:
             self.age()
         self._young[key] = known
-        self._young_bytes += len(known.array)
+        self._young_bytes += known.size
 
 
 class Recall(Struct, frozen=True):

@@ -1,0 +1,25 @@
+import asyncio
+import threading
+
+from tests.support.gateway import eventually
+from vouchgate import offload
+from vouchgate.wire import CHAT
+
+
+async def test_a_small_request_is_answered_while_a_big_one_is_decoded(gateway, monkeypatch):
+    decode, begun, answered = CHAT.decode_request, threading.Event(), threading.Event()
+    in_time = []
+
+    def slow_in_the_thread(*arguments):
+        if threading.current_thread() is not threading.main_thread():
+            begun.set()
+            in_time.append(answered.wait(5))
+        return decode(*arguments)
+
+    monkeypatch.setattr(CHAT, "decode_request", slow_in_the_thread)
+    monkeypatch.setattr(offload, "BIG_BYTES", 10_000)
+    big = asyncio.create_task(gateway.chat("word " * 3000))
+    await eventually(begun.is_set)
+    assert (await gateway.chat()).status == 200
+    answered.set()
+    assert ((await big).status, in_time) == (200, [True])
