@@ -330,7 +330,9 @@ async def test_http_is_relayed_by_its_proxy(loop, rig, monkeypatch):
     assert rig.heads[0].startswith(f"{line}host: model.test:81\r\n{LOGIN}")
 
 
-@pytest.mark.parametrize("proxy", [None, "socks5://me:p%40ss@127.0.0.1:1", "http://me:p%40ss@[:x"])
+@pytest.mark.parametrize(
+    "proxy", [None, "socks5://me:p%40ss@127.0.0.1:1", "http://me:p%40ss@[:x", "http://a..b"]
+)
 @on_both_loops
 async def test_a_proxy_that_will_not_do_is_named_without_its_password(
     loop, rig, proxy, monkeypatch

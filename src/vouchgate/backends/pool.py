@@ -34,7 +34,9 @@ class Server(NamedTuple):
         if not proxy or on_this_machine or urllib.request.proxy_bypass(host):
             return cls(url.origin(), None)
         try:
-            return cls(url.origin(), URL(proxy if "://" in proxy else f"http://{proxy}"))
+            named = URL(proxy if "://" in proxy else f"http://{proxy}")
+            (named.raw_host or "").encode("idna")  # as looking it up will
+            return cls(url.origin(), named)
         except ValueError:
             return cls(url.origin(), URL())  # each call then fails, and says why
 
