@@ -40,8 +40,11 @@ async def send(client, server, load, body=None, agent=0):
     session = {"x-session-id": str(nonce if load.new_turns else agent)}
     headers = None if load.reason == "passthrough" else session
     started = time.perf_counter()
-    async with client.post(server.url + path, data=data, headers=headers) as response:
-        reply = await response.read()
+    try:
+        async with client.post(server.url + path, data=data, headers=headers) as response:
+            reply = await response.read()
+    except aiohttp.ClientError as error:
+        sys.exit(f"{server.name} failed: {error}")
     reason = response.headers.get("x-vouchgate-reason", load.reason)
     is_cut = b'"stream"' in data[-100:] and b"word199" not in reply
     if response.status != 200 or is_cut or (reason != load.reason and not body):
@@ -79,12 +82,13 @@ async def measure(backend, gateways, chosen, runs):
     """Gateways take turns within each run, so that a slow minute slows them all."""
     cpu, waits = defaultdict(list), defaultdict(list)
     headers = {"content-type": "application/json", "authorization": f"Bearer {loads.KEY}"}
-    async with aiohttp.ClientSession(headers=headers) as client:
+    pool = aiohttp.TCPConnector(keepalive_timeout=4)  # uvicorn drops a connection after 5 s idle
+    async with aiohttp.ClientSession(headers=headers, connector=pool) as client:
         for name, load in chosen.items():
             given, counts = loads_for(gateways, load), {}
             for server, own in given.items():
-                for agent in range(CONNECTIONS):
-                    await send(client, server, own, own.primer, agent)
+                agents = range(CONNECTIONS)
+                await asyncio.gather(*(send(client, server, own, own.primer, n) for n in agents))
                 rough = await cpu_per_request(client, server, own, 2 * CONNECTIONS)
                 # A gateway that is far slower needs far fewer requests to be measured.
                 counts[server] = max(32, min(load.requests, int(3 / max(rough, 1e-4))))

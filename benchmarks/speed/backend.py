@@ -58,7 +58,7 @@ async def complete(request):
     paced = b"slowly" in body
     for frame in STREAM:
         await response.write(frame)
-        await asyncio.sleep(0.002 if paced else 0)
+        await asyncio.sleep(0.01 if paced else 0)
     return response
 
 

@@ -91,7 +91,7 @@ PASSTHROUGH = {
     "agent history, Chat to Chat": HISTORY,
     "agent history, Messages to Chat": Load(MESSAGES, messages_history("direct", last=NONCE), 400),
     "200-chunk stream": Load(CHAT, question("Tell a story.", **USAGE), 400),
-    "200 chunks, 2 ms apart": Load(CHAT, question("Tell a story slowly.", **USAGE), 64),
+    "200 chunks, 10 ms apart": Load(CHAT, question("Tell a story slowly.", **USAGE), 32),
     "0.4 KB request": Load(CHAT, question("Why is the sky blue? " * 15), 2000),
 }
 GATED = {

@@ -14,6 +14,7 @@ import trustme
 from vouchgate.backends.calls import Meter
 from vouchgate.backends.http import Endpoint, Purpose
 from vouchgate.backends.pool import Pool
+from vouchgate.backends.streams import whole_frames
 from vouchgate.config import Client
 from vouchgate.errors import BackendError, Fault
 from vouchgate.server.listen import run
@@ -381,3 +382,25 @@ async def test_a_connection_is_reused_after_a_call_without_a_body(loop, rig):
     peers, endpoint = [], rig.endpoint(await rig.listen(answer))
     assert [await endpoint.probe(endpoint.url("/models"), 5) for _ in "ab"] == [b"hello"] * 2
     assert len(peers) == 1
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@on_both_loops
+async def test_streams_that_rest_arrive_whole_in_batches(loop, rig, scheme, monkeypatch):
+    monkeypatch.setattr("vouchgate.backends.pace._SECONDS_PER_STREAM", 0.1)
+    monkeypatch.setattr("vouchgate.backends.pace._LONGEST_REST_SECONDS", 0.1)
+    frames = [b'data: {"n": %d}\n\n' % n for n in range(50)] + [b"data: [DONE]\n\n"]
+    script = [step for f in frames for step in (b"%x\r\n%s\r\n" % (len(f), f), 0.001)]
+    tls = tls_for("localhost") if scheme == "https" else None
+    port = await rig.server(CHUNKED, *script, b"0\r\n\r\n", tls=tls)
+    endpoint = rig.endpoint(f"{scheme}://localhost:{port}/v1")
+
+    async def blocks():
+        with closing(await opened(endpoint, relayed=True)) as response:
+            return [block async for block in whole_frames(response, CHAT)]
+
+    for _ in range(2):
+        streams = await asyncio.gather(blocks(), blocks())
+        assert list(map(b"".join, streams)) == [b"".join(frames)] * 2
+        assert min(map(len, streams)) < len(frames) / 2
+    assert rig.connections == 2

@@ -65,15 +65,19 @@ class Connection(asyncio.Protocol):
 
     async def next_chunk(self) -> bytes:
         """All of the body that has arrived since the last time. Empty at its end."""
+        self._resume()
         while not self._chunks and self._is_under_way:
             await self._news()
         chunk = b"".join(self._chunks)
         self._chunks.clear()
         self._unread_bytes = 0
-        if self._is_paused and not self._failure:
-            self._is_paused = False
-            self._socket.resume_reading()
+        self._resume()
         return chunk
+
+    async def rest(self, seconds: float) -> None:
+        """Let what arrives meanwhile gather in the kernel, where it wakes nothing."""
+        if not self._chunks and self._pause():
+            await asyncio.sleep(seconds)
 
     def expire(self, seconds: float, *, of_silence: bool = False) -> None:
         """Fail after so long, or once a single wait has lasted so long."""
@@ -100,6 +104,20 @@ class Connection(asyncio.Protocol):
             lenient_spaces_after_chunk_size=True,
         )
         return parser
+
+    def _pause(self) -> bool:
+        """Until the next `next_chunk`. False if no more is to come."""
+        if self._failure or not self._is_under_way:
+            return False
+        # A TLS layer that is paused drops what it holds when the server hangs up.
+        self._socket.pause_reading()
+        self._is_paused = True
+        return True
+
+    def _resume(self) -> None:
+        if self._is_paused and not self._failure:
+            self._is_paused = False
+            self._socket.resume_reading()
 
     def _news(self) -> asyncio.Future[None]:
         if self._failure:
@@ -133,10 +151,8 @@ class Connection(asyncio.Protocol):
             self.close("the reply is not valid HTTP")
         if len(self._chunks) > chunks_before:
             self._unread_bytes, self._bytes_without_body = self._unread_bytes + len(data), 0
-            if self._unread_bytes > _MOST_UNREAD_BYTES and not self._failure:
-                self._is_paused = True
-                # A TLS layer that is paused drops what it holds when the server hangs up.
-                self._socket.pause_reading()
+            if self._unread_bytes > _MOST_UNREAD_BYTES:
+                self._pause()
         else:
             self._bytes_without_body += len(data)
             if self._bytes_without_body > _MOST_BYTES_WITHOUT_BODY:

@@ -85,6 +85,9 @@ class Response:
             raise BackendError(Fault.TOO_LARGE, message)
         return chunk
 
+    async def rest(self, seconds: float) -> None:
+        await self._connection.rest(seconds)
+
     async def _inflated(self) -> bytes:
         assert self._gzip
         while True:

@@ -3,33 +3,37 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from time import monotonic
 
 from vouchgate.backends.http import Response
+from vouchgate.backends.pace import Pace
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
 from vouchgate.wire.faults import read_error
 from vouchgate.wire.format import Format
 
 _DRAIN_SECONDS = 0.25
+_pace = Pace()  # one for the process, whose time it saves
 
 
 async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes, None]:
     """Blocks of whole frames. A stream that stops short of its last event raises."""
-    splitter, latest = sse.Splitter(), b""
-    while chunk := await response.next_chunk():
-        if block := splitter.feed(chunk):
-            latest = block
+    splitter, latest, asked_at = sse.Splitter(), b"", 0.0
+    with _pace:
+        while chunk := await response.next_chunk():
+            if not (block := splitter.feed(chunk)):
+                continue
+            latest, waited = block, monotonic() - asked_at
             last = wire.ends_stream(block)
             if response.meter:
                 response.meter.saw_frames(block, last=last)
             yield block
             if last:
-                # Reading on to the end of the body returns the connection to the pool.
-                with suppress(TimeoutError, BackendError):
-                    async with asyncio.timeout(_DRAIN_SECONDS):
-                        while await response.next_chunk():
-                            pass
+                await _drain(response)
                 return
+            if seconds := _pace.rest_after(waited):
+                await response.rest(seconds)
+            asked_at = monotonic()
     rest = splitter.rest()
     if wire.ends_stream(rest):
         if response.meter:
@@ -43,3 +47,11 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
         raise read_error(rest)
     else:
         raise BackendError(Fault.MALFORMED, "The model server sent no stream events.")
+
+
+async def _drain(response: Response) -> None:
+    """Reading on to the end of the body returns the connection to the pool."""
+    with suppress(TimeoutError, BackendError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            while await response.next_chunk():
+                pass
