@@ -17,7 +17,7 @@ from vouchgate.wire.documents import Fields
 T = TypeVar("T")
 
 SMALLEST_BYTES = 2**14  # a shorter history is decoded about as soon as it is found
-MOST_BYTES = 2**24  # of JSON. Decoded, a usual history takes about four times as much.
+MOST_BYTES = 2**24  # of JSON. Decoded, a usual history takes several times as much.
 _ITEM_BYTES = 200  # what is added for each item, so that this holds for short messages too
 _SAMPLE_BYTES = 2**13
 
