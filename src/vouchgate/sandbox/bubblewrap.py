@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from vouchgate.errors import SetupError
 from vouchgate.sandbox.jobs import Job, Limits, Outcome
@@ -41,8 +42,8 @@ class Bubblewrap:
     async def run(self, job: Job) -> Outcome:
         with ExitStack() as stack:
             try:
-                stdin = _in_memory(job.stdin, stack)
-                files = {name: _in_memory(data, stack) for name, data in job.files.items()}
+                stdin = _nameless_file(job.stdin, stack)
+                files = {name: _nameless_file(data, stack) for name, data in job.files.items()}
                 command = [
                     *self._leave_root(job.readable),
                     *self._isolate(job, files),
@@ -110,8 +111,9 @@ def _program(name: str, package: str, path: str | None) -> str:
     )
 
 
-def _in_memory(data: bytes, stack: ExitStack) -> int:
-    file = stack.enter_context(os.fdopen(os.memfd_create("job"), "w+b"))
+def _nameless_file(data: bytes, stack: ExitStack) -> int:
+    # Not `os.memfd_create`, which some builds of Python lack.
+    file = stack.enter_context(TemporaryFile())  # noqa: SIM115
     file.write(data)
     file.flush()
     file.seek(0)
