@@ -70,7 +70,7 @@ def with_one_system_message(request: Request) -> Request:
     already_one = not leading or (len(leading) == 1 and leading[0].role == "system")
     if already_one and INSTRUCTING.isdisjoint([message.role for message in rest]):
         return request
-    merged = text_of([*request.system, *(part for message in leading for part in message.parts)])
+    merged = text_of([*request.system, *parts_in(leading)])
     messages = [say("system", merged)] if merged else []
     # User text may not stand between a call and its result, so it waits for the results.
     waiting: list[Message] = []

@@ -11,6 +11,7 @@ from vouchgate.conversation.messages import (
     ToolCall,
     ToolResult,
     media_in,
+    parts_in,
     unmarked,
 )
 from vouchgate.conversation.request import Request
@@ -83,7 +84,7 @@ def _compacted(turn: Turn, end: int, added: list[Text | Media]) -> list[Message]
 
 def _replaced_size(turn: Turn, end: int) -> int:
     replaced = turn.messages[first_task(turn).start + 1 : end]
-    parts = [part for message in replaced if not message.is_instruction for part in message.parts]
+    parts = list(parts_in(message for message in replaced if not message.is_instruction))
     size = sum(len(media.url or "") for media in media_in(parts))
     size -= sum(len(media.url or "") for media in kept_media(turn, end))
     for part in parts:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from vouchgate.conversation.edits import without_parts
 from vouchgate.conversation.fingerprints import name_of
-from vouchgate.conversation.messages import Reasoning
+from vouchgate.conversation.messages import Reasoning, parts_in
 from vouchgate.conversation.request import Request
 from vouchgate.state.store import Store
 
@@ -44,8 +44,7 @@ class Signatures:
 def _signatures(request: Request) -> list[str]:
     return [
         part.signature
-        for message in request.messages
-        for part in message.parts
+        for part in parts_in(request.messages)
         if type(part) is Reasoning and part.signature is not None
     ]
 

@@ -4,7 +4,15 @@ import re
 from collections.abc import Sequence
 
 from vouchgate.conversation.edits import is_unsigned, without_parts
-from vouchgate.conversation.messages import Json, Message, Part, Reasoning, ToolCall, ToolResult
+from vouchgate.conversation.messages import (
+    Json,
+    Message,
+    Part,
+    Reasoning,
+    ToolCall,
+    ToolResult,
+    parts_in,
+)
 from vouchgate.conversation.pairing import with_valid_ids
 from vouchgate.conversation.request import Request
 from vouchgate.wire.documents import Fields, optional, required
@@ -69,7 +77,7 @@ def _messages(messages: Sequence[Message]) -> tuple[list[Json], Json | None]:
             written.append(run[0].source or {})
             continue
         content = []
-        for part in (part for message in run for part in message.parts):
+        for part in parts_in(run):
             content.append(_block(part))
             stable = content[-1] if ends_prefix(part) else stable
         extras = {key: value for each in run for key, value in (each.source or {}).items()}
