@@ -16,15 +16,31 @@ from vouchgate.errors import SetupError
 _T = TypeVar("_T")
 
 _DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_KINDS = "SmolLM2's, SmolLM3's or Granite's kind"
 _TEMPLATE_FILE = "chat_template.jinja"
 _WEIGHT_FILE = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 # NumPy has no bfloat16, so those are read as bits.
 _STORAGE = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
-# llama.cpp knows pre-tokenizers by name only. This is the one that it calls "smollm".
-_SMOLLM_STEPS = [
-    {"type": "Digits", "individual_digits": True},
-    {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True},
-]
+_BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
+_DIGITS = {"type": "Digits", "individual_digits": True}
+_LLAMA_3_WORDS = {
+    "type": "Split",
+    "pattern": {
+        "Regex": r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    },
+    "behavior": "Isolated",
+    "invert": False,
+}
+# llama.cpp knows pre-tokenizers by name only. These are its names, with what each stands for.
+_PRE_TOKENIZERS = {
+    "smollm": {"type": "Sequence", "pretokenizers": [_DIGITS, _BYTES]},
+    "llama-bpe": {
+        "type": "Sequence",
+        "pretokenizers": [_LLAMA_3_WORDS, _BYTES | {"use_regex": False}],
+    },
+    "refact": _BYTES,
+}
 
 
 class UnsupportedError(Exception):
@@ -32,15 +48,22 @@ class UnsupportedError(Exception):
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True):
-    """A plain Llama. A field that allows one value names a variation that is not converted."""
+    """Llama or a near relative. A field with one value names a variation that is not converted."""
 
-    model_type: Literal["llama"]
+    model_type: Literal["llama", "granite", "smollm3"]
     hidden_act: Literal["silu"] = "silu"
     attention_bias: Literal[False] = False
     mlp_bias: Literal[False] = False
     rope_interleaved: Literal[False] = False
     rope_scaling: None = None
     quantization_config: None = None
+    use_sliding_window: Literal[False] = False
+    no_rope_layer_interval: Literal[4] = 4  # SmolLM3's, which llama.cpp takes for granted
+    # Granite's
+    attention_multiplier: float = 1
+    embedding_multiplier: float = 1
+    residual_multiplier: float = 1
+    logits_scaling: float = 1
     head_dim: int | None = None
     hidden_size: int
     intermediate_size: int
@@ -90,6 +113,7 @@ class Description:
 
     config: Config
     tokenizer: Tokenizer
+    pre_tokenizer: str
     chat_template: str
 
 
@@ -128,13 +152,14 @@ def describe(paths: list[Path]) -> Description:
     template = _decode(files["tokenizer_config.json"], _TokenizerConfig).chat_template
     if _TEMPLATE_FILE in files:
         template = files[_TEMPLATE_FILE].read_text("utf-8")
-    if tokenizer.pre_tokenizer != {"type": "Sequence", "pretokenizers": _SMOLLM_STEPS}:
-        raise UnsupportedError("its tokenizer is not of SmolLM2's kind")
+    names = [name for name, steps in _PRE_TOKENIZERS.items() if steps == tokenizer.pre_tokenizer]
+    if not names:
+        raise UnsupportedError(f"its tokenizer is not of {_KINDS}")
     if config.head_dim and config.head_dim * config.num_attention_heads != config.hidden_size:
         raise UnsupportedError("its attention heads have a size of their own")
     if not template:
         raise UnsupportedError("it has no chat template")
-    return Description(config, tokenizer, template)
+    return Description(config, tokenizer, names[0], template)
 
 
 def tensors_in(paths: list[Path]) -> list[Tensor]:
@@ -145,7 +170,7 @@ def _decode(path: Path, kind: type[_T]) -> _T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except msgspec.DecodeError as error:
-        raise UnsupportedError(f"its {path.name} is not of SmolLM2's kind ({error})") from error
+        raise UnsupportedError(f"its {path.name} is not of {_KINDS} ({error})") from error
 
 
 def _tensors_in_file(path: Path) -> Iterator[Tensor]:

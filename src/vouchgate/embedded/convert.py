@@ -1,4 +1,4 @@
-"""Writes a Llama checkpoint as a quantised GGUF file, one tensor in memory at a time."""
+"""Writes a checkpoint as a quantised GGUF file, one tensor in memory at a time."""
 
 import math
 from contextlib import closing
@@ -26,7 +26,7 @@ def size_of(tensors: list[Tensor], quant: str) -> int:
 def write_gguf(
     path: Path, name: str, description: Description, tensors: list[Tensor], quant: str
 ) -> None:
-    with closing(gguf.GGUFWriter(path, "llama")) as writer:
+    with closing(gguf.GGUFWriter(path, description.config.model_type)) as writer:
         writer.add_name(name)
         writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quant}"])
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
@@ -50,6 +50,11 @@ def _add_architecture(writer: gguf.GGUFWriter, config: Config) -> None:
     writer.add_rope_dimension_count(config.hidden_size // config.num_attention_heads)
     writer.add_rope_freq_base(config.rope_theta)
     writer.add_vocab_size(config.vocab_size)
+    if config.model_type == "granite":
+        writer.add_attention_scale(config.attention_multiplier)
+        writer.add_embedding_scale(config.embedding_multiplier)
+        writer.add_residual_scale(config.residual_multiplier)
+        writer.add_logit_scale(config.logits_scaling)
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, description: Description) -> None:
@@ -61,7 +66,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, description: Description) -> None:
     # An embedding table is often padded past the last token.
     tokens = [known.get(i, (f"[PAD{i}]", gguf.TokenType.UNUSED)) for i in range(config.vocab_size)]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(description.pre_tokenizer)
     writer.add_token_list([text for text, _ in tokens])
     writer.add_token_types([kind for _, kind in tokens])
     writer.add_token_merges(
