@@ -44,6 +44,8 @@ class Purpose(StrEnum):
     EVIDENCE = "evidence"
     ANSWER = "answer"
     TRAJECTORY = "trajectory"
+    SAMPLE = "sample"
+    COMPARISON = "comparison"
     AUDIT = "audit"
     GRADE = "grade"
     PROBE = "probe"

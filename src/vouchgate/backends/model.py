@@ -6,7 +6,7 @@ from time import monotonic
 
 from msgspec import structs
 
-from vouchgate.backends.buffering import Buffered, buffer
+from vouchgate.backends.buffering import Buffered, Watch, buffer
 from vouchgate.backends.caller import Caller
 from vouchgate.backends.calls import Meter
 from vouchgate.backends.http import MayRetry, Purpose, Response
@@ -18,12 +18,13 @@ from vouchgate.conversation.request import Request
 from vouchgate.errors import BackendError
 from vouchgate.offload import offload
 from vouchgate.wire import CHAT, quirks
+from vouchgate.wire.chat import own_logprobs
 from vouchgate.wire.documents import Fields, dump, salvage
 from vouchgate.wire.outbound import encode_for, is_native, simplified
 from vouchgate.wire.profiles import Adaptation, adapted, called_for_by
 
 _COUNT_SECONDS = 30
-_FOR_THE_CLIENT = (Purpose.SERVE, Purpose.ATTEMPT, Purpose.AUDIT)
+_FOR_THE_CLIENT = (Purpose.SERVE, Purpose.ATTEMPT, Purpose.AUDIT, Purpose.SAMPLE)
 
 
 class Model:
@@ -64,27 +65,43 @@ class Model:
         fields, ours = await offload(self._encode, request, attempt=False)
         return await self._post(fields, ours, purpose, relayed=request.stream)
 
-    async def attempt(self, request: Request, purpose: Purpose = Purpose.ATTEMPT) -> Buffered:
+    async def attempt(
+        self,
+        request: Request,
+        purpose: Purpose = Purpose.ATTEMPT,
+        *,
+        wants_logprobs: bool = False,
+        has_gone_wrong: Watch | None = None,
+    ) -> Buffered:
+        asks = wants_logprobs and self.wire is CHAT and own_logprobs.may_ask(request)
+        response, request = await self.open_attempt(request, purpose, adds_logprobs=asks)
+        return await buffer(response, self.wire, request, has_gone_wrong, hides_logprobs=asks)
+
+    async def open_attempt(
+        self, request: Request, purpose: Purpose = Purpose.ATTEMPT, *, adds_logprobs: bool = False
+    ) -> tuple[Response, Request]:
+        """The response, and the request in the form that it answers."""
+        post = partial(self._post_attempt, purpose, own_logprobs.ASKING if adds_logprobs else {})
         # llama.cpp drops the tools of a kind that it does not know, without a word.
         if self.server.needs_simple_requests or self.endpoint.client.context_discovery:
-            return await self._attempt(simplified(request), purpose)
+            return await post(simple := simplified(request)), simple
         try:
-            return await self._attempt(request, purpose)
+            return await post(request), request
         except BackendError as error:
             if not quirks.refuses_shape(error) or (simple := simplified(request)) is request:
                 raise
         self.server.needs_simple_requests = True
-        return await self._attempt(simple, purpose)
+        return await post(simple), simple
 
-    async def _attempt(self, request: Request, purpose: Purpose) -> Buffered:
+    async def _post_attempt(self, purpose: Purpose, extras: Fields, request: Request) -> Response:
         fields, ours = await offload(self._encode, request, attempt=True)
         if quirks.lacks_plain_limit(fields):
             fields, ours = quirks.with_plain_limit(fields), ours | {"max_tokens"}
         if not self.target.reasoning_effort:  # the client chose its effort for another model
             ours |= quirks.EFFORTS & {*fields}
         send = partial(self._send, purpose=purpose, relayed=False)
-        response = await self.server.refused_fields(self.id).post(send, fields, ours)
-        return await buffer(response, self.wire, request)
+        refused = self.server.refused_fields(self.id)
+        return await refused.post(send, fields | extras, ours | extras.keys(), extras.keys())
 
     async def ask(self, request: Request, purpose: Purpose, *, thinking: bool) -> Reply:
         """One of the gateway's own questions. The target's system prompt stays out of it."""

@@ -23,9 +23,12 @@ _COMPLAINTS = {
         "prompt_cache_key": "prompt_cache_key",
         "parallel_tool_calls": "parallel_tool_calls",
         "max_tokens": "max_completion_tokens",
+        "logprobs": "logprobs",
+        "top_logprobs": "logprobs",
     }.items()
 }
-ADJUSTABLE = frozenset(_COMPLAINTS)
+# A readout, and a client that asks for logprobs, cannot do without them.
+ADJUSTABLE = frozenset(_COMPLAINTS) - {"logprobs", "top_logprobs"}
 EFFORTS = frozenset({"reasoning_effort", "reasoning", "thinking", "output_config"})
 _BY_VALUE = ("reasoning_effort", "reasoning", "thinking")
 _LARGEST_LIMIT = re.compile(
