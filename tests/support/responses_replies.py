@@ -33,6 +33,7 @@ def whole(say, call, backend):
         "status": "incomplete" if reason else "completed",
         "incomplete_details": reason and {"reason": reason},
         "error": None,
+        **({"store": True} if call.body.get("store") else {}),
         "output": output,
         "parallel_tool_calls": call.body.get("parallel_tool_calls") is not False,
         "tool_choice": call.body.get("tool_choice") or "auto",

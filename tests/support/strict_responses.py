@@ -140,6 +140,9 @@ def check(call, backend):
             shape = SAID if item["role"] == "assistant" else GIVEN
             conform(item["content"], shape, f"input.{index}.content", nulls=True)
     unique((item["id"] for item in items if item.get("id")), "item ids")
+    named = [item.get("id") for item in items if item["type"] == "item_reference"]
+    for id in (body.get("previous_response_id"), *named):
+        require("_vouchgate_" not in str(id), f"No response or item has the id '{id}'.")
     _check_tools(body)
     _check_order(items, continued)
     _check_reasoning(items, backend, stored=body.get("store") is not False)

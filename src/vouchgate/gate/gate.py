@@ -15,6 +15,7 @@ from vouchgate.gate.aftermath import Aftermath
 from vouchgate.gate.delivery import Body, Delivery
 from vouchgate.gate.homes import StoredHomes
 from vouchgate.gate.journey import Journey
+from vouchgate.gate.resuming import resume
 from vouchgate.gate.runtime import Runtime
 from vouchgate.gate.stages import decide
 from vouchgate.learning.book import Book
@@ -88,10 +89,12 @@ class Gate:
         trace = journey.trace
         delivery = Delivery(journey, partial(self.aftermath.on_decided.tell, trace))
         try:
+            keeping = await resume(journey)
             await decide(journey)
             if trace.reason in _DECIDED_LATER and not trace.attempt:
                 self.aftermath.start_shadow(journey, partial(self._shadow_of, journey))
-            yield await delivery.open()
+            body = await delivery.open()
+            yield await keeping.kept(body) if keeping else body
             trace.outcome = "served"
         except BaseException as error:
             trace.outcome = _outcome_of(error)

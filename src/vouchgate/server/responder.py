@@ -8,8 +8,10 @@ from urllib.parse import quote
 from aiohttp import web
 
 from vouchgate.errors import BackendError, RequestError
+from vouchgate.gate.resuming import wishes_of
 from vouchgate.trace.trace import Trace
-from vouchgate.wire.format import Format
+from vouchgate.wire import responses
+from vouchgate.wire.format import ClientStream, Format
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream",
@@ -30,6 +32,14 @@ def error_response(
     return web.Response(status=status, body=body, headers=headers, content_type="application/json")
 
 
+def _client_stream(trace: Trace) -> ClientStream:
+    incoming = trace.incoming
+    stamp = incoming.stamp(incoming.envelope.model)
+    if wishes := wishes_of(trace):
+        return responses.client_stream(stamp, wishes)
+    return incoming.wire.client_stream(stamp)
+
+
 class Responder:
     def __init__(self, http: web.Request, trace: Trace) -> None:
         self._http = http
@@ -40,7 +50,7 @@ class Responder:
         self._written_at = self._loop.time()
         self._keeper: asyncio.Task[None] | None = None
         if incoming.envelope.stream:
-            self._events = incoming.wire.client_stream(incoming.stamp(incoming.envelope.model))
+            self._events = _client_stream(trace)
             seconds = trace.config.server.keepalive_seconds
             self._keeper = asyncio.create_task(self._keep_alive(seconds))
 

@@ -11,7 +11,7 @@ from vouchgate.backends.caller import Caller
 from vouchgate.conversation.identity import Identity
 from vouchgate.conversation.request import Request
 from vouchgate.offload import offload
-from vouchgate.wire.documents import Envelope
+from vouchgate.wire.documents import Envelope, Fields
 from vouchgate.wire.format import Format, Stamp
 from vouchgate.wire.headers import read_identity
 from vouchgate.wire.resent import Histories, Recall
@@ -22,7 +22,7 @@ def _new_id() -> str:
     return f"{int(time.time()):08x}{secrets.token_hex(6)}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Incoming:
     wire: Format
     envelope: Envelope
@@ -40,6 +40,11 @@ class Incoming:
     async def decoded(self) -> Request:
         """The first use of `request`, which is slow for a big one."""
         return await offload(lambda: self.request)
+
+    def replace_fields(self, fields: Fields) -> None:
+        """Only before the first stage, so that all of them read the same request."""
+        self.envelope = Envelope(fields, self.envelope.model, self.envelope.stream)
+        vars(self).pop("request", None)
 
     @cached_property
     def caller(self) -> Caller:

@@ -8,14 +8,16 @@ from vouchgate.wire import openai, sse
 from vouchgate.wire.documents import load_reply, salvage
 from vouchgate.wire.format import Stamp
 from vouchgate.wire.mending import object_at
+from vouchgate.wire.responses.history import Wishes
 from vouchgate.wire.responses.write_reply import initial_response
 
 
 class _ClientStream:
     """Blocks pass untouched until the first event of ours. From then on they are renumbered."""
 
-    def __init__(self, stamp: Stamp) -> None:
-        self._response = initial_response(stamp)
+    def __init__(self, stamp: Stamp, wishes: Wishes | None) -> None:
+        self._response = initial_response(stamp) | (wishes.echo if wishes else {})
+        self._unstored = {} if wishes else {"store": False}
         self._first = self._last = b""
         self._number: int | None = None
 
@@ -30,11 +32,11 @@ class _ClientStream:
     def _with_our_id(self, event: Json) -> Json:
         """Keep the response id that the client has seen, since the SDKs refuse a change.
 
-        No provider has stored a response under that id, so `store` is false.
+        No provider has stored a response under that id. Only a gated route does.
         """
         response = object_at(event, "response")
         if response.get("id", self._response["id"]) != self._response["id"]:
-            response |= {"id": self._response["id"], "store": False}
+            response |= {"id": self._response["id"], **self._unstored}
         return event
 
     def keep_alive(self) -> bytes:
@@ -47,7 +49,7 @@ class _ClientStream:
         return (
             self._take_over()
             + self._numbered({**details, "type": "error", "error": details})
-            + self._about("failed", status="failed", error=details)
+            + self._about("failed", status="failed", error=details, store=False)
         )
 
     def _take_over(self) -> bytes:
@@ -83,5 +85,6 @@ def _events(block: bytes) -> list[Json]:
     return events
 
 
-def client_stream(stamp: Stamp) -> _ClientStream:
-    return _ClientStream(stamp)
+def client_stream(stamp: Stamp, wishes: Wishes | None = None) -> _ClientStream:
+    """`wishes` are given where the gateway stores replies itself."""
+    return _ClientStream(stamp, wishes)

@@ -21,10 +21,11 @@ from vouchgate.conversation.request import JsonOutput, Origin, Request, ToolChoi
 from vouchgate.errors import RequestError
 from vouchgate.wire.documents import Fields, dump, optional, shaped
 from vouchgate.wire.resent import AFRESH, Recall
+from vouchgate.wire.responses.ids import OUR_ID
+from vouchgate.wire.responses.missing import missing_reply
 from vouchgate.wire.responses.read_tools import Definition, Toolbox
 
 NAME = "openai_responses"
-OUR_ID = "resp_vouchgate_"
 LOGPROBS = "message.output_text.logprobs"
 _STORED_FIELDS = ("previous_response_id", "conversation", "prompt", "background")
 _HOSTED_ITEMS = ("program", "program_output", "clock_call", "clock_call_output")
@@ -93,10 +94,8 @@ class _Choice(Struct):
 
 def decode_request(fields: Fields, recall: Recall = AFRESH) -> Request:
     stored = [name for name in _STORED_FIELDS if optional(fields, name, object)]
-    if (optional(fields, "previous_response_id", str) or "").startswith(OUR_ID):
-        raise RequestError(
-            "`previous_response_id` names a reply that was not stored. Send the whole history."
-        )
+    if (previous := optional(fields, "previous_response_id", str) or "").startswith(OUR_ID):
+        raise missing_reply(previous)  # a gated route has put the history in its place
     history = recall.items(fields, "input", _history)
     if not history and not stored:
         raise RequestError("`input` is empty. Send at least one message.")

@@ -19,7 +19,7 @@ from vouchgate.conversation.request import Address, Request
 from vouchgate.wire import openai, sse
 from vouchgate.wire.documents import dump, without_none
 from vouchgate.wire.format import Stamp
-from vouchgate.wire.responses.read_request import OUR_ID
+from vouchgate.wire.responses.ids import OUR_ID, item_id
 
 _INCOMPLETE = {
     Stop.LENGTH: {"reason": "max_output_tokens"},
@@ -140,7 +140,7 @@ class _StreamEncoder:
 
     def _start_item(self, prefix: str, item: Json) -> None:
         self._close_item("completed")
-        id = f"{prefix}_{self._id}{len(self.response['output']):04x}"
+        id = item_id(prefix, self._id, len(self.response["output"]))
         self._item = {"id": id, **item, "status": "in_progress"}
         self._emit("output_item.added", output_index=len(self.response["output"]), item=self._item)
 
