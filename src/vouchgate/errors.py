@@ -30,10 +30,13 @@ class SetupError(VouchgateError):
 class RequestError(VouchgateError):
     """A request that the gateway refuses with a 4xx status."""
 
-    def __init__(self, message: str, *, status: int = 400, code: str | None = None) -> None:
+    def __init__(
+        self, message: str, *, status: int = 400, code: str | None = None, param: str | None = None
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
+        self.param = param
 
 
 class Fault(StrEnum):

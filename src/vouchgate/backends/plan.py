@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
 from vouchgate.backends.breaker import Limits
@@ -37,6 +37,7 @@ class Plan:
     deadline: float | None = None  # on the event loop's clock, for every call but `serve`
     barred: Mapping[Purpose, Collection[str]] = field(default_factory=dict)  # as fallbacks
     is_audit: bool = False
+    has_started: bool = False  # its clock
     _reserved: Lease | None = None  # see `reserve`
     _seconds: float = 0
 
@@ -55,8 +56,12 @@ class Plan:
         breakers = (server.breaker(Purpose.SERVE, self.limits) for server in servers)
         return not all(breaker.is_open(limits) for breaker, limits in breakers)
 
+    def beside(self) -> "Plan":
+        """For calls that run at the same time as this plan's, with no deadline."""
+        return replace(self, deadline=None, _reserved=None)
+
     def start_clock(self, seconds: float | None) -> None:
-        self._seconds = seconds or 0
+        self._seconds, self.has_started = seconds or 0, True
         self.deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
 
     def has_fair_time(self) -> bool:

@@ -43,7 +43,6 @@ _ROUTE_ALIASES = {
     "capable_judge_target": "cloud_judge_target",
     "efficient_turn_budget_seconds": "local_turn_budget_seconds",
 }
-_TARGET_KEYS = ("target", "local_target", "cloud_target", "judge_target", "cloud_judge_target")
 _TLS_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _GATEWAY_FIELDS = ("model", "messages", "input", "stream")
 
@@ -244,7 +243,7 @@ def _route(
         if route.checker:
             check_checker(route.checker, f"{where}.checker")
     for key, name in table.items():
-        if _ROUTE_ALIASES.get(key, key) in _TARGET_KEYS and name not in targets:
+        if key.endswith("target") and name not in targets:
             problem = f"there is no [{key_path('targets', name)}]. {suggest(name, targets)}"
             raise BadKeyError(f"{where}.{key}", problem)
     return route
@@ -272,6 +271,12 @@ def _route_warnings(route: GatedRoute, where: str, judge: Client) -> Iterator[st
     if route.max_loss and (route.calibration or route.thresholds != Thresholds()):
         key = "calibration" if route.calibration else "thresholds"
         yield f"{where}.{key} has no effect, because `max_loss` sets the cut-off."
+    if route.witness_target and "agreement" not in route.listed_evidence:
+        yield f'{where}.witness_target has no effect. Add "agreement" to `evidence`.'
+    if not route.max_loss and "readout" not in route.listed_evidence:
+        yield f"{where}.evidence: without `max_loss`, the thresholds need the readout all the same."
+    if route.stream_early and not route.max_loss:
+        yield f"{where}.stream_early has no effect. Add `max_loss = 0.05`, whose audits earn it."
     if route.mode == "off":
         yield (
             f'{where}.mode is "off", so the capable model serves every request. '

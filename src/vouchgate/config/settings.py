@@ -1,5 +1,6 @@
 """One class for each table of the config file. A key's `description` completes "must be …"."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,12 @@ ProfileName = Literal[
     "mistral",
     "openai_reasoning",
     "openrouter_claude",
+]
+_CHEAP_EVIDENCE = ("readout", "confidence", "grounding", "signs")
+_EVIDENCE = (*_CHEAP_EVIDENCE, "agreement")
+Evidence = Annotated[
+    tuple[Annotated[str, Meta(pattern=rf"\A(?:{'|'.join(_EVIDENCE)})\Z")], ...],
+    Meta(min_length=1, description=f"a list of some of {json.dumps(_EVIDENCE)}"),
 ]
 Urls = Annotated[str | tuple[str, ...], Meta(description="a URL in quotes, or a list of them")]
 Names = Annotated[tuple[Name, ...], Meta(description='a list of names, such as ["a", "b"]')]
@@ -126,9 +133,14 @@ class GatedRoute(Route, frozen=True, kw_only=True):
     cloud_target: Name
     judge_target: Name | None = None
     cloud_judge_target: Name | None = None
+    witness_target: Name | None = None
     mode: Literal["off", "shadow", "active"] = "off"
     max_loss: Loss | None = None
     loss_confidence: Confidence = LOSS_CONFIDENCE
+    evidence: Evidence | None = None
+    stream_early: Flag = False
+    hedge_after_seconds: Duration | None = None
+    local_supports_images: Flag = False
     deadline_seconds: Duration = 30
     bounded_efficient: Flag = True
     task_typing: Flag = True
@@ -164,6 +176,15 @@ class GatedRoute(Route, frozen=True, kw_only=True):
     @property
     def judge(self) -> str:
         return self.judge_target or self.local_target
+
+    @property
+    def witness(self) -> str:
+        return self.witness_target or self.local_target
+
+    @property
+    def listed_evidence(self) -> tuple[str, ...]:
+        usual = _CHEAP_EVIDENCE if self.max_loss else ("readout",)
+        return self.evidence or ((*usual, "agreement") if self.witness_target else usual)
 
     @property
     def policy(self) -> Policy:

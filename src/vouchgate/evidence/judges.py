@@ -17,6 +17,7 @@ from vouchgate.errors import BackendError, Fault, RequestError
 from vouchgate.evidence.source import Case, Cost, Source, When
 from vouchgate.offload import offload
 from vouchgate.policy.branch import Branch
+from vouchgate.policy.images import with_images
 from vouchgate.policy.questions import verdict_request, with_room_to_think
 from vouchgate.policy.readings import score_of, verdict_of
 from vouchgate.policy.record import answer_record, record_budget, shows_sources
@@ -45,6 +46,12 @@ async def ask(
             _warn_of_logprobs(judge)
         return reply
 
+    return await evidence_from(plan, target, purpose, call)
+
+
+async def evidence_from(
+    plan: Plan, target: str, purpose: Purpose, call: Callable[[Model], Awaitable[Reply]]
+) -> Reply | None:
     try:
         return await plan.call(target, purpose, call)
     except BackendError as error:
@@ -122,7 +129,8 @@ class Verdict(Source):
 
     async def gather(self, case: Case) -> bool | None:
         async def question(window: int | None) -> Request:
-            return verdict_request(Check(self.name), await record_of(case, window), window)
+            asked = verdict_request(Check(self.name), await record_of(case, window), window)
+            return with_images(asked, case.request, case.turn)
 
         assert self._judge
         reply = await ask(case.plan, self._judge, Purpose(self.name), question, thinking=True)

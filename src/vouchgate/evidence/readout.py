@@ -10,6 +10,7 @@ from vouchgate.evidence.judges import (
     unseen_sources,
 )
 from vouchgate.evidence.source import Case, Cost, Source, When
+from vouchgate.policy.images import with_images
 from vouchgate.policy.questions import score_request
 from vouchgate.policy.table import Check, Rule, Signals
 from vouchgate.trace.trace import Value
@@ -20,6 +21,7 @@ class Readout(Source):
     question = "The judge's score for the attempt"
     when = When.RULE
     cost = Cost.JUDGE
+    starting_weight = 1
 
     async def obstacle(self, case: Case) -> str | None:
         if not gives_scores(case.plan, self.route):
@@ -28,7 +30,9 @@ class Readout(Source):
 
     async def gather(self, case: Case) -> float | None:
         async def question(window: int | None) -> Request:
-            return score_request(await record_of(case, window))
+            return with_images(
+                score_request(await record_of(case, window)), case.request, case.turn
+            )
 
         return await ask_for_score(case.plan, self.route, Purpose.READOUT, question)
 

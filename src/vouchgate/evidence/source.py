@@ -1,5 +1,6 @@
 """What a source of evidence is, and what it is given."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
@@ -7,7 +8,7 @@ from typing import ClassVar
 
 from vouchgate.backends.plan import Plan
 from vouchgate.config import Config, GatedRoute
-from vouchgate.conversation.reply import Reply
+from vouchgate.conversation.reply import Reply, TokenLogprob
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.turns import Turn
 from vouchgate.policy.branch import Branch
@@ -17,12 +18,15 @@ from vouchgate.policy.table import Rule
 from vouchgate.state.memory import TurnMemory
 from vouchgate.trace.trace import Value
 
+_LEAST_CHANCE = 1e-9
+
 
 class When(Enum):
     STEP = auto()  # for a tool step
     FORM = auto()  # for a final answer, before its task is labelled
     CHECK = auto()  # for a final answer that its rule could serve, before the verifiers
     RULE = auto()  # a verifier, when the rule asks for it by name
+    LISTED = auto()  # for a final answer that verifiers could approve, if `evidence` lists it
 
 
 class Cost(IntEnum):
@@ -31,6 +35,7 @@ class Cost(IntEnum):
     FREE = auto()
     RUNS_CODE = auto()
     JUDGE = auto()
+    SAMPLE = auto()
     CLOUD_JUDGE = auto()
 
 
@@ -43,8 +48,15 @@ class Case:
     attempt: Reply
     plan: Plan
     memory: TurnMemory
+    tokens: tuple[TokenLogprob, ...] = ()  # the attempt's, where its server gave them
     branch: Branch | None = None
     records: dict[int, str] = field(default_factory=dict)  # as judges read it, by its size
+
+
+def _strength_of_chance(chance: float) -> float:
+    """Log-odds, drawn in at the ends, because models crowd close to certainty."""
+    chance = min(max(chance, _LEAST_CHANCE), 1 - _LEAST_CHANCE)
+    return math.asinh(math.log(chance / (1 - chance)))
 
 
 class Source:
@@ -55,6 +67,7 @@ class Source:
     when: ClassVar[When] = When.CHECK
     cost: ClassVar[Cost] = Cost.FREE
     reason: ClassVar[Reason] = Reason.CHECK_FAILED  # for an escalation that it causes
+    starting_weight: ClassVar[float] = 0  # in the learned score, of which 0 is no part
 
     def __init__(self, config: Config, route_name: str) -> None:
         self.route: GatedRoute = config.gated_routes[route_name]
@@ -90,6 +103,17 @@ class Source:
         if value is None or isinstance(value, float):
             return None
         return value is True or value == Checked.PASSED
+
+    @classmethod
+    def strength(cls, value: Value) -> float:
+        """The value as the learned score takes it: higher is better, and 1 is much."""
+        assert isinstance(value, float)
+        return _strength_of_chance(value)
+
+    @classmethod
+    def vouches(cls, value: Value) -> bool:
+        """Is it enough to put an answer to the loss account? The lack of a fault is not."""
+        return isinstance(value, float)
 
     @classmethod
     def describe(cls, value: Value, rule: Rule | None) -> str:

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from vouchgate.backends.calls import CANCELLED, OK
 from vouchgate.errors import RequestError
-from vouchgate.gate.accounting import count_reply, learn_from
+from vouchgate.gate.accounting import count_reply
 from vouchgate.gate.background import Background
 from vouchgate.gate.journey import Journey
+from vouchgate.gate.lessons import learn_from
 from vouchgate.gate.stages import decide
 from vouchgate.trace.trace import Trace
 
@@ -49,7 +50,7 @@ class Aftermath:
         """The reply has ended. This returns once it has been counted, and waits for no call."""
         trace = journey.trace
         trace.seconds, trace.calls = trace.now(), trace.incoming.caller.calls()
-        serve = trace.last_call("serve")
+        serve = trace.relayed_call
         if serve and serve.outcome != CANCELLED and trace.outcome != "refused":
             # An error can be an event in the stream, and many clients leave at the last event.
             trace.outcome = "served" if serve.outcome == OK else "failed"

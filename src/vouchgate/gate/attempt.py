@@ -10,17 +10,22 @@ from msgspec import structs
 
 from vouchgate.backends.buffering import Buffered
 from vouchgate.backends.http import Purpose
+from vouchgate.backends.lease import Lease
 from vouchgate.backends.model import Model
+from vouchgate.backends.relay import Relay
 from vouchgate.backends.server import Server
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.size import PromptSize
 from vouchgate.errors import BackendError, Fault, RequestError
+from vouchgate.evidence.confidence import Confidence
 from vouchgate.gate.journey import Journey
 from vouchgate.gate.labelling import is_foregone, label_task
 from vouchgate.offload import offload
 from vouchgate.policy.branch import Branch
+from vouchgate.policy.images import can_be_shown
 from vouchgate.policy.reasons import Reason
+from vouchgate.policy.runaway import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -35,29 +40,20 @@ _REASONS = {
 async def check_content(journey: Journey) -> Reason | None:
     request = journey.trace.incoming.request
     needs_its_provider = request.stored_elsewhere or request.needs_hosted_tool
-    if request.has_media or request.choices > 1 or request.wants_audio or needs_its_provider:
+    if request.choices > 1 or request.wants_audio or needs_its_provider:
         return Reason.UNSUPPORTED_CONTENT
-    return None
+    if journey.route.local_supports_images and journey.memory:
+        return None if can_be_shown(request, journey.memory.turn) else Reason.UNSUPPORTED_CONTENT
+    return Reason.UNSUPPORTED_CONTENT if request.has_media else None
 
 
 async def make_attempt(journey: Journey) -> Reason | None:
-    trace, route, plan = journey.trace, journey.route, journey.plan
-    attempt = _Attempt(trace.incoming.request)
-    plan.start_clock(route.deadline)
+    trace, route, plan, attempt = journey.trace, journey.route, journey.plan, Attempt(journey)
     try:
-        lease = await plan.reserve(route.local_target, Purpose.ATTEMPT, attempt.fits)
-    except BackendError as error:
-        return _REASONS[error.fault]
-    if any(pool.has_slots for pool in plan.pools.with_fallbacks[route.local_target]):
-        plan.start_clock(route.deadline)  # the queue has a limit of its own
-    try:
+        lease = await reserve_local(journey, attempt)
         journey.attempt = await _with_label(journey, partial(lease.run, attempt.make))
-    except RequestError:
-        return Reason.UNSUPPORTED_CONTENT  # the local model's format cannot say it
-    except BackendError as error:
-        cause = "it ran past `deadline_seconds`" if plan.is_late() else attempt.cut or error.cause
-        log.warning("%s: the attempt failed: %s", lease.model.server, cause)
-        return _REASONS.get(error.fault, Reason.LOCAL_UNAVAILABLE)
+    except (BackendError, RequestError) as error:
+        return failure_reason(journey, error, attempt.cut)
     if journey.attempt is None:
         trace.branch = Branch.CODING
         return Reason.CODING
@@ -65,6 +61,27 @@ async def make_attempt(journey: Journey) -> Reason | None:
     if route.judge != route.local_target:
         plan.release()
     return None
+
+
+async def reserve_local(journey: Journey, attempt: "Attempt") -> Lease:
+    """This starts the deadline's clock. Raises `BackendError`."""
+    route, plan = journey.route, journey.plan
+    plan.start_clock(route.deadline)
+    journey.lease = await plan.reserve(route.local_target, Purpose.ATTEMPT, attempt.fits)
+    if any(pool.has_slots for pool in plan.pools.with_fallbacks[route.local_target]):
+        plan.start_clock(route.deadline)  # the queue has a limit of its own
+    return journey.lease
+
+
+def failure_reason(
+    journey: Journey, error: BackendError | RequestError, cut: str | None = None
+) -> Reason:
+    if isinstance(error, RequestError):
+        return Reason.UNSUPPORTED_CONTENT  # the local model's format cannot say it
+    if journey.lease:
+        cause = "it ran past `deadline_seconds`" if journey.plan.is_late() else cut or error.cause
+        log.warning("%s: the attempt failed: %s", journey.lease.model.server, cause)
+    return _REASONS.get(error.fault, Reason.LOCAL_UNAVAILABLE)
 
 
 async def _with_label(
@@ -92,9 +109,13 @@ async def _with_label(
         del making  # its error's traceback leads back here
 
 
-class _Attempt:
-    def __init__(self, request: Request) -> None:
-        self._request = request
+class Attempt:
+    def __init__(self, journey: Journey) -> None:
+        assert journey.memory
+        self._request, self._task = journey.trace.incoming.request, journey.memory.turn.task
+        self._wants_logprobs = (
+            journey.keeps_logprobs or Confidence.name in journey.route.listed_evidence
+        )
         self._sizes: dict[str | None, PromptSize] = {}
         self.cut: str | None = None  # how the last reply showed a lack of room
 
@@ -102,18 +123,26 @@ class _Attempt:
         return not await offload(lambda: self._size(server).exceeds(window))
 
     async def make(self, model: Model) -> Buffered:
-        window, limit = await model.window(), self._request.max_tokens or model.default_limit
-        if limit and window:
-            limit = self._size(model.server).room_in(window, limit)
-        request, self.cut = (
-            structs.replace(self._request, max_tokens=limit, stream_usage=True),
-            None,
+        request, self.cut = await self._fitted(model), None
+        watcher = Watcher(request, self._task)
+        buffered = await model.attempt(
+            request, wants_logprobs=self._wants_logprobs, has_gone_wrong=watcher
         )
-        buffered = await model.attempt(request)
+        window, limit = await model.window(), request.max_tokens
         if cut := self._lack_of_room(model, buffered.reply, window, limit):
             self.cut = cut
             raise BackendError(Fault.OVERFLOW, cut)
         return buffered
+
+    async def begin(self, model: Model) -> Relay:
+        response, _ = await model.open_attempt(await self._fitted(model))
+        return await Relay.begun(response, model.wire)
+
+    async def _fitted(self, model: Model) -> Request:
+        window, limit = await model.window(), self._request.max_tokens or model.default_limit
+        if limit and window:
+            limit = self._size(model.server).room_in(window, limit)
+        return structs.replace(self._request, max_tokens=limit, stream_usage=True)
 
     def _size(self, server: Server) -> PromptSize:
         if (prompt := server.target.system_prompt) not in self._sizes:

@@ -19,9 +19,10 @@ from vouchgate.conversation.request import Request
 from vouchgate.errors import BackendError, Fault, RequestError
 from vouchgate.gate.journey import Journey
 from vouchgate.learning.account import Result
-from vouchgate.learning.comparison import agree, results_differ
 from vouchgate.offload import offload
 from vouchgate.policy.attempts import answer_text
+from vouchgate.policy.comparison import agree, results_differ
+from vouchgate.policy.images import with_images
 from vouchgate.policy.questions import grade_request, verdict_request
 from vouchgate.policy.readings import verdict_of
 from vouchgate.policy.record import answer_record, record_budget
@@ -41,7 +42,7 @@ _RESULTS = {True: Result.GOOD, False: Result.BAD, None: Result.LOST}
 def obstacle(journey: Journey) -> str | None:
     """Why no audit could be made of this answer."""
     trace, capable = journey.trace, journey.plan.model(journey.route.cloud_target)
-    assert journey.account and trace.attempt
+    assert journey.account
     forwards = capable.endpoint.client.forward_auth
     if forwards and not presented_key(trace.incoming.headers):
         return "the request has no credential to forward"
@@ -51,7 +52,7 @@ def obstacle(journey: Journey) -> str | None:
         return "the capable model has not accepted this key and model name lately"
     if not journey.plan.has_closed_breaker(journey.route.cloud_target, Purpose.AUDIT):
         return "the capable model's breaker is open"
-    if _room_for(trace.attempt) > _longest_record(capable.target.context_window):
+    if trace.attempt and _room_for(trace.attempt) > _longest_record(capable.target.context_window):
         return "the answer is too long for the capable model to read beside its own"
     return None
 
@@ -149,7 +150,8 @@ async def _verdict(
             raise BackendError(Fault.OVERFLOW, "The answer is too long to be read whole.")
         facts = trace.incoming.request, trace.turn, trace.attempt
         record = await offload(answer_record, *facts, max(room, record_budget(window)), reference)
-        return verdict_of(await model.ask(question(record, window), purpose, thinking=True))
+        asked = with_images(question(record, window), trace.incoming.request, trace.turn)
+        return verdict_of(await model.ask(asked, purpose, thinking=True))
 
     return await plan.call(journey.route.cloud_target, purpose, ask)
 

@@ -1,6 +1,9 @@
 """The reply that a decision calls for: the buffered attempt, or a relayed call."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
+
+from msgspec import structs
 
 from vouchgate.backends.buffering import Buffered
 from vouchgate.backends.http import Purpose, Response
@@ -9,13 +12,14 @@ from vouchgate.backends.model import Model
 from vouchgate.backends.server import Server
 from vouchgate.backends.streams import wait_for_content, whole_frames
 from vouchgate.conversation.edits import is_sealed, without_parts
-from vouchgate.conversation.reply import assemble, events_of
+from vouchgate.conversation.reply import Reply, Stop, assemble, events_of
 from vouchgate.conversation.size import PromptSize
 from vouchgate.errors import BackendError
 from vouchgate.gate.journey import Journey
 from vouchgate.offload import offload
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.state.signatures import Signatures
+from vouchgate.trace.trace import Outcome
 from vouchgate.wire.documents import check_reply
 from vouchgate.wire.inbound import Restorer, StreamTranslator
 from vouchgate.wire.mending import Mender
@@ -33,6 +37,8 @@ class Delivery:
         self._journey = journey
         self._trace, self._incoming = journey.trace, journey.trace.incoming
         self._announce = announce
+        self._plan = journey.plan
+        self._early: asyncio.Task[Body] | None = None
         self._signatures: Signatures | None = None
         self._lease: Lease | None = None
         self._response: Response | None = None
@@ -43,36 +49,64 @@ class Delivery:
 
         Raises `BackendError`, or `RequestError` for what the model's format cannot say.
         """
-        journey, trace, target = self._journey, self._trace, self._trace.route.capable
+        journey, trace = self._journey, self._trace
         model = journey.first_choice()
-        if trace.reason and trace.reason.tier is Tier.LOCAL and journey.attempt:
+        if trace.reason and trace.reason.tier is Tier.LOCAL:
             self._name(model)
             trace.add("deliver", "the attempt")
+            if journey.relay:
+                return self._translated(journey.relay.blocks, model)
+            assert journey.attempt
             return self._replayed(journey.attempt, model)
-        if journey.memory:  # or the gate has not read the request
-            self._signatures = Signatures(
-                journey.store, trace.rewrite.name if trace.rewrite else None
-            )
         if not model.target.fallbacks:
             self._name(model)
         try:
-            fits = self._fits if model.target.fallbacks else None
-            self._lease = await journey.plan.reserve(target, Purpose.SERVE, fits)
-            return await self._lease.run(self._relay)
+            return await (self._early or self._from_capable())
         finally:
             if trace.model is None:
                 self._name(self._lease.model if self._lease else model)
 
-    def note_failure(self, error: BaseException) -> None:
-        """The stream that `open` gave has broken."""
-        if self._lease and self._response and isinstance(error, BackendError):
-            self._response.fail(error)
-            self._lease.note_failure(error)
+    def call_early(self) -> asyncio.Task[Body]:
+        """Call the capable tier before the decision. This ends once it has something to send."""
+        self._plan = self._plan.beside()
+        self._early = asyncio.create_task(self._from_capable())
+        return self._early
 
-    async def close(self) -> None:
-        self._journey.plan.release()
+    async def call_off(self) -> None:
+        if early := self._early:
+            self._early = None
+            early.cancel()
+            await asyncio.gather(early, return_exceptions=True)
+        self._plan.release()
         self._lease = None  # it refers back to this, through `_fits`
         await self._hang_up()
+
+    def note_failure(self, error: BaseException) -> None:
+        """The stream that `open` gave has broken."""
+        lease, response, relay = self._lease, self._response, self._journey.relay
+        if relay:
+            lease, response = self._journey.lease, relay.response
+        if lease and response and isinstance(error, BackendError):
+            response.fail(error)
+            lease.note_failure(error)
+
+    async def close(self) -> None:
+        journey = self._journey
+        await self.call_off()
+        if journey.relay:
+            await journey.relay.close()
+            self._trace.attempt = _as_it_ended(journey.relay.reply, self._trace.outcome)
+            journey.relay = None
+            journey.end_local_work()
+
+    async def _from_capable(self) -> Body:
+        trace, target = self._trace, self._trace.route.capable
+        if self._journey.memory:  # or the gate has not read the request
+            rewrite = trace.rewrite.name if trace.rewrite else None
+            self._signatures = Signatures(self._journey.store, rewrite)
+        fits = self._fits if trace.config.targets[target].fallbacks else None
+        self._lease = await self._plan.reserve(target, Purpose.SERVE, fits)
+        return await self._lease.run(self._relay)
 
     def _name(self, model: Model) -> None:
         self._trace.model = model.id
@@ -103,7 +137,7 @@ class Delivery:
                 return await self._whole(await response.read(), model)
             blocks: AsyncIterator[bytes]
             blocks = self._blocks = whole_frames(response, model.wire)
-            if model.has_successor:
+            if model.has_successor or self._early:
                 blocks = await wait_for_content(blocks, model.wire)
         except BackendError as error:
             if self._response:
@@ -182,3 +216,10 @@ class Delivery:
     async def _bind_signatures(self, block: bytes, model: Model) -> None:
         if self._signatures and self._signatures.rewrite:
             await self._signatures.bind(model.wire.signatures_in(block))
+
+
+def _as_it_ended(reply: Reply | None, outcome: Outcome) -> Reply | None:
+    """A client that leaves has cut the reply short, as its own token limit would."""
+    if reply is None or reply.stop is not None:
+        return reply
+    return structs.replace(reply, stop=Stop.LENGTH if outcome == "cancelled" else Stop.UNKNOWN)

@@ -13,6 +13,8 @@ from vouchgate.config import Config, GatedRoute
 from vouchgate.errors import RequestError
 from vouchgate.gate.aftermath import Aftermath
 from vouchgate.gate.delivery import Body, Delivery
+from vouchgate.gate.feedback import FeedbackReader
+from vouchgate.gate.hedging import decide_with_hedge
 from vouchgate.gate.homes import StoredHomes
 from vouchgate.gate.journey import Journey
 from vouchgate.gate.resuming import resume
@@ -56,6 +58,7 @@ class Gate:
         days = config.ledger.retention_days
         self.ledger = Ledger(data_dir / FILE_NAME, days) if data_dir else None
         self.keepers = Keepers(self._state, self.ledger.note_account if self.ledger else None)
+        self.feedback = FeedbackReader(self.ledger.path if self.ledger else None, self.keepers)
         if on_decided:
             self.aftermath.on_decided.append(on_decided)
         if self.ledger:
@@ -67,6 +70,7 @@ class Gate:
         await self.runtime.start_sources()
         await self.kill_switch.is_engaged()
         await self.keepers.open(self.runtime.subjects)
+        self.feedback.follow(self.runtime.subjects)
 
     async def swap_in(self, runtime: Runtime) -> None:
         """Requests under way keep the runtime that they began with."""
@@ -90,7 +94,10 @@ class Gate:
         delivery = Delivery(journey, partial(self.aftermath.on_decided.tell, trace))
         try:
             keeping = await resume(journey)
-            await decide(journey)
+            if isinstance(route := trace.route, GatedRoute) and route.hedge_after_seconds:
+                await decide_with_hedge(journey, delivery, route.hedge_after_seconds)
+            else:
+                await decide(journey)
             if trace.reason in _DECIDED_LATER and not trace.attempt:
                 self.aftermath.start_shadow(journey, partial(self._shadow_of, journey))
             body = await delivery.open()
@@ -125,6 +132,7 @@ class Gate:
         if self._ageing:
             self._ageing.cancel()
         try:
+            await self.feedback.close()
             await self.aftermath.finish(audit_seconds)
         finally:
             self.keepers.close()

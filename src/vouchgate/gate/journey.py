@@ -4,13 +4,17 @@ import asyncio
 from dataclasses import dataclass
 
 from vouchgate.backends.buffering import Buffered
+from vouchgate.backends.lease import Lease
 from vouchgate.backends.model import Model
 from vouchgate.backends.plan import Plan
+from vouchgate.backends.relay import Relay
 from vouchgate.config import GatedRoute
 from vouchgate.evidence.source import Source
 from vouchgate.gate.runtime import Runtime
 from vouchgate.learning.account import Outcome
 from vouchgate.learning.keeper import Keeper
+from vouchgate.learning.learner import Score
+from vouchgate.learning.requests import Marks, marks_of
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.state.kill_switch import KillSwitch
@@ -30,13 +34,18 @@ class Journey:
     kill_switch: KillSwitch
     account: Keeper | None
     memory: TurnMemory | None = None
+    lease: Lease | None = None  # of the local server
     attempt: Buffered | None = None
+    relay: Relay | None = None  # a trusted attempt, in place of a buffered one
     attempted_by: Model | None = None
     labelling: asyncio.Task[Branch | None] | None = None
     approval: Reason | None = None  # by the evidence, before the account has had its say
+    score: Score | None = None  # the learned one
+    keeps_logprobs: bool = False  # whether or not the route's evidence needs them
     offer: asyncio.Task[Outcome | None] | None = None
     shadow: "Journey | None" = None
     deciding: asyncio.Task[None] | None = None  # a shadow's stages
+    _marks: Marks = ()
 
     @property
     def route(self) -> GatedRoute:
@@ -48,6 +57,12 @@ class Journey:
     def sources(self) -> dict[str, Source]:
         return self.runtime.sources[self.trace.route.id]
 
+    @property
+    def marks(self) -> Marks:
+        assert self.memory
+        self._marks = self._marks or marks_of(self.trace.incoming.request, self.memory.turn)
+        return self._marks
+
     def first_choice(self) -> Model:
         """The model that the decision calls for. A fallback may yet stand in for a capable one."""
         if self.attempted_by and self.trace.reason and self.trace.reason.tier is Tier.LOCAL:
@@ -57,4 +72,6 @@ class Journey:
     def end_local_work(self) -> None:
         if self.labelling:
             self.labelling.cancel()
-        self.plan.release()
+        if not self.relay:
+            self.lease = None
+            self.plan.release()

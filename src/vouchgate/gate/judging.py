@@ -1,6 +1,10 @@
 """Gather the evidence about an attempt, cheapest first, until the outcome is settled."""
 
+from msgspec import structs
+
 from vouchgate.evidence.source import Case, Cost, Source, When
+from vouchgate.gate import weighing
+from vouchgate.gate.gathering import LATE, SETTLED, case_of, gather
 from vouchgate.gate.journey import Journey
 from vouchgate.gate.labelling import label_task
 from vouchgate.offload import offload
@@ -8,19 +12,19 @@ from vouchgate.policy.attempts import answer_text, is_unusable
 from vouchgate.policy.branch import Branch, choose_branch
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.policy.run import Run
-from vouchgate.policy.table import Rule, next_check, outcome, rule_for
+from vouchgate.policy.runaway import runs_in_a_loop
+from vouchgate.policy.table import Check, Rule, Signals, next_check, outcome, rule_for
 from vouchgate.policy.tool_calls import is_final, is_looping, is_malformed
-from vouchgate.trace.trace import Value
-
-_SETTLED = "the outcome was settled"
-_LATE = "the deadline had passed"
 
 
 async def check_form(journey: Journey) -> Reason | None:
-    assert journey.attempt
+    assert journey.attempt and journey.memory
     reply, request = journey.attempt.reply, journey.trace.incoming.request
     if not reply.refused and (journey.attempt.garbled or is_malformed(reply, request)):
         return Reason.MALFORMED_TOOL_CALL
+    if runs_in_a_loop(reply, journey.memory.turn.task):
+        journey.trace.add("form", "the text ran in a loop")
+        return Reason.UNVERIFIED
     if not is_unusable(reply, request):
         return None
     if not answer_text(reply).strip():
@@ -30,35 +34,69 @@ async def check_form(journey: Journey) -> Reason | None:
 
 async def supervise_step(journey: Journey) -> Reason | None:
     """A step needs no approval, so this stage alone fails open."""
-    case = _case(journey)
+    case = case_of(journey)
     if is_final(case.attempt, case.request, journey.route.final_calls):
         return None
     if is_looping(case.turn.steps):
         return Reason.STUCK
-    return await _objection(journey, case, When.STEP) or Reason.TOOL_CALL
+    return await _objection(journey, case, _due(journey, When.STEP)) or Reason.TOOL_CALL
 
 
 async def judge_answer(journey: Journey) -> Reason | None:
     """None if the evidence approves."""
-    trace, case = journey.trace, _case(journey)
-    if objection := await _objection(journey, case, When.FORM):  # not even the label could matter
-        return objection
+    trace, case = journey.trace, case_of(journey)
+    if objection := await _objection(journey, case, _due(journey, When.FORM)):
+        return objection  # not even the label could matter
     trace.branch = case.branch = await _branch(journey, case)
     run = await offload(Run.of, case.turn)
     trace.rule = rule = await offload(rule_for, case.branch, run, journey.route.policy)
-    objection = await _objection(journey, case, When.CHECK) if rule.is_open else None
-    await _ask_verifiers(journey, case, rule, is_settled=objection is not None)
-    reason = objection or outcome(rule, trace.signals)
+    objection = await _objection(journey, case, _due(journey, When.CHECK) if rule.is_open else [])
+    if objection or not next_check(rule, trace.signals, ()):
+        await _ask_verifiers(journey, case, rule, is_settled=True)
+        reason = objection or outcome(rule, trace.signals)
+    else:
+        reason = await (_by_learned_score if journey.account else _by_thresholds)(
+            journey, case, rule
+        )
     if reason.tier is Tier.CAPABLE:
         return reason
     journey.approval = reason
     return None
 
 
-def _case(journey: Journey) -> Case:
-    trace, memory = journey.trace, journey.memory
-    assert memory and trace.attempt
-    return Case(trace.incoming.request, memory.turn, trace.attempt, journey.plan, memory)
+async def _by_thresholds(journey: Journey, case: Case, rule: Rule) -> Reason:
+    """The verifiers approve, and any other listed source can only object."""
+    listed = [
+        one for one in _due(journey, When.LISTED) if one.name in journey.route.listed_evidence
+    ]
+    objection = await _objection(journey, case, [one for one in listed if one.cost is Cost.FREE])
+    await _ask_verifiers(journey, case, rule, is_settled=objection is not None)
+    reason = objection or outcome(rule, journey.trace.signals)
+    paid = [one for one in listed if one.cost is not Cost.FREE]
+    if reason.tier is Tier.LOCAL:
+        return await _objection(journey, case, paid) or reason
+    for source in paid:
+        journey.trace.skip(source.name, SETTLED)
+    return reason
+
+
+async def _by_learned_score(journey: Journey, case: Case, rule: Rule) -> Reason:
+    """The score takes the readout's place in the rule, and the account has its cut-off."""
+    trace = journey.trace
+    unasked = await weighing.gather_listed(journey, case)
+    if Check.READOUT not in trace.evidence:
+        unasked.setdefault(Check.READOUT, "the route's `evidence` does not list it")
+    for name, why in unasked.items():
+        trace.skip(name, why)
+    await _ask_verifiers(journey, case, rule, is_settled=False, spent=(Check.READOUT,))
+    return outcome(rule, _signals(journey))
+
+
+def _signals(journey: Journey) -> Signals:
+    """As the rule reads them. Under `max_loss`, any score meets its threshold."""
+    trace = journey.trace
+    has_score = journey.account and weighing.is_vouched_for(trace.evidence)
+    return structs.replace(trace.signals, readout=1.0) if has_score else trace.signals
 
 
 async def _branch(journey: Journey, case: Case) -> Branch:
@@ -71,37 +109,35 @@ async def _branch(journey: Journey, case: Case) -> Branch:
     return branch
 
 
-async def _objection(journey: Journey, case: Case, when: When) -> Reason | None:
+def _due(journey: Journey, when: When) -> list[Source]:
+    return [source for source in journey.sources.values() if source.when is when]
+
+
+async def _objection(journey: Journey, case: Case, sources: list[Source]) -> Reason | None:
     objection = None
-    for source in journey.sources.values():
-        if source.when is not when or not source.applies(case):
+    for source in sources:
+        if not source.applies(case):
             continue
         if objection:
-            journey.trace.skip(source.name, _SETTLED)
-        elif source.objects(case, await _gather(journey, case, source)):
+            journey.trace.skip(source.name, SETTLED)
+        elif source.objects(case, await gather(journey, case, source)):
             objection = source.reason
     return objection
 
 
-async def _ask_verifiers(journey: Journey, case: Case, rule: Rule, *, is_settled: bool) -> None:
+async def _ask_verifiers(
+    journey: Journey, case: Case, rule: Rule, *, is_settled: bool, spent: tuple[Check, ...] = ()
+) -> None:
     trace, sources = journey.trace, journey.sources
-    obstacles = {check: await sources[check].obstacle(case) for check in rule.checks}
-    spent, unasked_because = [check for check in obstacles if obstacles[check]], _SETTLED
-    while not is_settled and (check := next_check(rule, trace.signals, spent)):
+    obstacles = {one: await sources[one].obstacle(case) for one in rule.checks if one not in spent}
+    spent += tuple(check for check in obstacles if obstacles[check])
+    unasked_because = SETTLED
+    while not is_settled and (check := next_check(rule, _signals(journey), spent)):
         if journey.plan.is_late():
-            unasked_because = _LATE
+            unasked_because = LATE
             break
-        await _gather(journey, case, sources[check])
-        spent.append(check)
+        await gather(journey, case, sources[check])
+        spent += (check,)
     for check, obstacle in obstacles.items():
         if check not in trace.evidence:
             trace.skip(check, obstacle or unasked_because)
-
-
-async def _gather(journey: Journey, case: Case, source: Source) -> Value:
-    if source.cost is Cost.CLOUD_JUDGE:
-        journey.plan.release()  # the local slot would only idle
-    started = journey.trace.now()
-    value = await source.gather(case)
-    journey.trace.add_evidence(source.name, value, started)
-    return value

@@ -3,7 +3,7 @@
 from vouchgate.conversation.fingerprints import Fingerprints
 from vouchgate.conversation.summaries import asks_for_summary
 from vouchgate.gate.journey import Journey
-from vouchgate.handoff.rewrite import plan, rewritten
+from vouchgate.handoff.rewrite import Rewrite, plan, rewritten
 from vouchgate.offload import is_big, offload
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.reasons import Reason
@@ -12,7 +12,12 @@ from vouchgate.state.memory import TurnMemory
 from vouchgate.state.scope import Scope
 
 _SET_NO_HOLD = (Reason.KILL_SWITCH, Reason.CLIENT_COMPACTION, Reason.HELD)
-_SAY_NOTHING_OF_THE_TASK = (Reason.LOCAL_BUSY, Reason.LEARNING)
+_SAY_NOTHING_OF_THE_TASK = (
+    Reason.LOCAL_BUSY,
+    Reason.LEARNING,
+    Reason.HEDGED,
+    Reason.PREDICTED_HARD,
+)
 
 
 async def open_memory(journey: Journey, *, writes: bool) -> TurnMemory:
@@ -51,22 +56,30 @@ async def recall_turn(journey: Journey) -> Reason | None:
 
 async def hand_off(journey: Journey, reason: Reason) -> None:
     """Hold the turn for the capable tier, and apply its note or digest, planned once."""
-    trace, route, memory, started = (
-        journey.trace,
-        journey.route,
-        journey.memory,
-        journey.trace.now(),
-    )
+    trace, memory, started = journey.trace, journey.memory, journey.trace.now()
     assert memory
-    turn, prints = memory.turn, memory.prints
     if reason not in _SET_NO_HOLD:
-        planned = None
-        if route.agentic_handoff:
-            was_judged = trace.branch or reason is Reason.INVALID_OUTPUT
-            claim = answer_text(trace.attempt) if trace.attempt and was_judged else ""
-            planned = await offload(plan, turn, prints, claim, compact=route.compact_handoff)
+        was_judged = trace.branch or reason is Reason.INVALID_OUTPUT
+        claim = answer_text(trace.attempt) if trace.attempt and was_judged else ""
+        planned = trace.rewrite or await plan_handoff(journey, claim)  # a hedge has sent its own
         await memory.hold(planned, is_lasting=reason not in _SAY_NOTHING_OF_THE_TASK)
-    if turn.first_step_end and (rewrite := memory.rewrite):
-        trace.rewrite = rewrite
-        trace.rewritten = rewritten(trace.incoming.request, turn, prints, rewrite)
+    if memory.turn.first_step_end and (rewrite := trace.rewrite or memory.rewrite):
+        apply_rewrite(journey, rewrite)
         trace.add("handoff", trace.handoff, started)
+
+
+async def plan_handoff(journey: Journey, claim: str) -> Rewrite | None:
+    route, memory = journey.route, journey.memory
+    assert memory
+    if not route.agentic_handoff:
+        return None
+    return await offload(plan, memory.turn, memory.prints, claim, compact=route.compact_handoff)
+
+
+def apply_rewrite(journey: Journey, rewrite: Rewrite | None) -> None:
+    trace, memory = journey.trace, journey.memory
+    assert memory
+    trace.rewrite = rewrite
+    trace.rewritten = rewrite and rewritten(
+        trace.incoming.request, memory.turn, memory.prints, rewrite
+    )

@@ -42,6 +42,11 @@ class Runtime:
 
 def _barred(config: Config, route: GatedRoute) -> dict[Purpose, set[str]]:
     """The local model and its judge may not stand in for a stronger model's opinion of them."""
-    weak = {route.local_target, route.judge, *config.with_fallbacks(route.local_target)}
+    weak = {
+        route.local_target,
+        route.judge,
+        route.witness,
+        *config.with_fallbacks(route.local_target),
+    }
     opinions = (Purpose.EVIDENCE, Purpose.ANSWER, Purpose.AUDIT, Purpose.GRADE)
     return dict.fromkeys(opinions, weak)

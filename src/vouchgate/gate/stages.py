@@ -6,13 +6,16 @@ from vouchgate.gate.attempt import check_content, make_attempt
 from vouchgate.gate.journey import Journey
 from vouchgate.gate.judging import check_form, judge_answer, supervise_step
 from vouchgate.gate.recall import hand_off, recall_turn
-from vouchgate.policy.reasons import Tier
+from vouchgate.gate.shortcuts import skip_if_hard, stream_if_easy
+from vouchgate.policy.reasons import Reason, Tier
 
 STAGES = (
     admit,  # passthrough, the route's mode, the kill switch
     recall_turn,  # a client's compaction, the hold, the budget
     check_content,  # media, and what else no local model is given
     skip_while_learning,  # under `max_loss`, until the account can serve
+    skip_if_hard,  # under `max_loss`, where an attempt is nearly always in vain
+    stream_if_easy,  # under `stream_early`, where it is nearly always good
     make_attempt,  # the local model's reply, buffered, while the judge labels the task
     check_form,  # a malformed call, a refusal
     supervise_step,  # a tool step is served, unless the run is stuck
@@ -23,7 +26,10 @@ STAGES = (
 
 async def decide(journey: Journey) -> None:
     """Set the trace's reason. `delivery.py` then replays the attempt, or calls the capable tier."""
-    trace = journey.trace
+    await conclude(journey, await first_reason(journey))
+
+
+async def first_reason(journey: Journey) -> Reason:
     try:
         for stage in STAGES:
             if reason := await stage(journey):
@@ -31,6 +37,11 @@ async def decide(journey: Journey) -> None:
     finally:
         journey.end_local_work()
     assert reason
+    return reason
+
+
+async def conclude(journey: Journey, reason: Reason) -> None:
+    trace = journey.trace
     trace.add("shadow" if trace.is_shadow else "decide", reason)
     if reason.tier is Tier.CAPABLE and journey.memory:
         await hand_off(journey, reason)  # the hold, the note, the digest

@@ -28,6 +28,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vouchgate.learning.labels import Tally
+from vouchgate.learning.learner import Learner
 from vouchgate.learning.ranking import Window, level_of
 from vouchgate.learning.schedule import MAX_RATE, MIN_RATE, Terms, allowance, audit_rate
 from vouchgate.learning.steering import Steering
@@ -104,6 +105,7 @@ class Account(Struct, frozen=True, kw_only=True, gc=False):
     steering: Steering = Steering()
     audit_labels: Tally = Tally()
     escalation_labels: Tally = Tally()
+    learner: Learner = Learner()
 
     def bad_under_rate(self) -> int:
         return self.bad_under_floor + len(self.bad_lots)
@@ -199,6 +201,13 @@ def settle(account: Account, audit: Audit, result: Result) -> Account:
     if audit.lot < account.rate:
         return replace(account, bad_lots=tuple(sorted((*account.bad_lots, audit.lot))))
     return account
+
+
+def withdraw(account: Account, outcome: Outcome) -> Account:
+    """Take back an answer of which the client got nothing. The lot had no part in that."""
+    gone = outcome.audit and outcome.audit.identity
+    still_open = tuple([audit for audit in account.open if audit.identity != gone])
+    return replace(account, served=account.served - 1, open=still_open)
 
 
 def renew(account: Account, audits: Collection[Audit], due: float) -> Account:

@@ -13,6 +13,7 @@ from msgspec import structs
 from vouchgate.learning import account as moves
 from vouchgate.learning.account import Account, Audit, Draws, Outcome, Result
 from vouchgate.learning.book import Book
+from vouchgate.learning.learner import EXPLORING, Learner
 from vouchgate.learning.standing import State, state_of
 from vouchgate.learning.subject import Subject
 from vouchgate.state.records import Record
@@ -29,6 +30,7 @@ _NEWS = {
     State.SERVING: (logging.INFO, "is serving local answers"),
     State.CLOSED: (logging.WARNING, "has closed, because recent audits were bad or lost"),
 }
+_UNLUCKY = Draws(0.999, 0.999)
 _draw = random.SystemRandom().random  # forked workers must not share their lots
 
 
@@ -81,6 +83,34 @@ class Keeper:
             return False
         book = await self.read()
         return not (book and moves.can_serve(book.account, book.terms))
+
+    @property
+    def learner(self) -> Learner:
+        """As last seen."""
+        return self.book.account.learner if self.book else Learner()
+
+    @property
+    def is_serving(self) -> bool:
+        return bool(self.book and state_of(self.book.account, self.book.terms) is State.SERVING)
+
+    def explores(self) -> bool:
+        return _draw() < EXPLORING
+
+    def preview(self, score: float) -> Outcome | None:
+        """What `offer` would say, by the book as last seen, if the score lost its ties."""
+        if not self.book:
+            return None
+        account, terms = self.book.account, self.book.terms
+        return moves.offer(account, terms, score, _UNLUCKY, now=time.time(), timeout=0)[1]
+
+    async def teach(self, lesson: Callable[[Learner], Learner]) -> None:
+        await self.change(lambda one: structs.replace(one, learner=lesson(one.learner)))
+
+    async def withdraw(self, outcome: Outcome) -> None:
+        """Undo an offer that was served."""
+        if outcome.audit:
+            self._open_audits.remove(outcome.audit)
+        await self.change(lambda account: moves.withdraw(account, outcome))
 
     async def offer(self, score: float) -> Outcome | None:
         """Decide on an approved answer, and count it if it is served. None if the store is away."""

@@ -37,6 +37,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     of_served: Loss
     score: Signal  # from audits and escalations, which between them cover high scores and low
     labels: dict[Origin, Signal]
+    sources: dict[str, Signal]  # each alone
 
 
 def state_of(account: Account, terms: Terms) -> State:
@@ -73,6 +74,7 @@ def standing(account: Account, terms: Terms) -> Standing:
             Origin.AUDIT: account.audit_labels.signal(),
             Origin.ESCALATION: account.escalation_labels.signal(),
         },
+        sources={name: tally.signal() for name, tally in account.learner.tallies.items()},
     )
 
 

@@ -6,6 +6,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from vouchgate.evidence import SOURCES
+from vouchgate.evidence.source import Cost
 from vouchgate.learning.account import expire
 from vouchgate.learning.book import Book
 from vouchgate.learning.labels import Origin, Signal, Verdict
@@ -19,8 +21,8 @@ WHAT_A_LOSS_IS = (
 )
 STORE_AWAY = "the state store is away, so nothing is served on the account's credit"
 _NO_BETTER = (
-    "The judge's score is no better than chance (AUROC {:.2f}). The bound holds all the same,"
-    " but a better `judge_target` would save more."
+    "The score is no better than chance (AUROC {:.2f}). The bound holds all the same,"
+    " but a better `judge_target`, or a `witness_target`, would save more."
 )
 
 
@@ -48,6 +50,8 @@ class LossFigures(Struct, kw_only=True):
     of_served: Loss | None = None
     score: Signal | None = None
     labels: dict[Origin, Signal] | None = None
+    sources: dict[str, Signal] | None = None
+    dropped: list[str] | None = None  # those that cost a call, and add nothing
 
 
 def loss_figures(book: Book, *, is_current: bool = True, in_full: bool = True) -> LossFigures:
@@ -65,6 +69,8 @@ def loss_figures(book: Book, *, is_current: bool = True, in_full: bool = True) -
             setattr(figures, name, getattr(now, name))
         figures.opened, figures.opened_because = moment(book.opened), book.opened_because
         figures.summary = _summary(book, now) if is_current else figures.summary
+        paid = (name for name, source in SOURCES.items() if source.cost is not Cost.FREE)
+        figures.dropped = [*filter(book.account.learner.adds_nothing, paid)]
         figures.warnings = list(_warnings(now, is_current=is_current))
     return figures
 

@@ -29,6 +29,11 @@ _CODE = re.compile(
     r")",
     re.MULTILINE,
 )
+_OF_CODE = re.compile(
+    r"\b(?:code|function|script|program|regex|regular expression|sql|python|javascript"
+    r"|typescript|java|rust|golang|bash|html|css)\b|\bc(?:\+\+|#)",
+    re.IGNORECASE,
+)
 _FENCED_JSON = re.compile(r"```(?:json)?\s*+([\[{][^`]*+)```", re.IGNORECASE)
 
 
@@ -40,6 +45,11 @@ def parse_label(text: str) -> Branch | None:
 
 def holds_code(text: str) -> bool:
     return _CODE.search(text) is not None
+
+
+def asks_for_code(task: str) -> bool:
+    """A guess, for when there is no time for a label."""
+    return holds_code(task) or _OF_CODE.search(task) is not None
 
 
 def _without_json(text: str) -> str:

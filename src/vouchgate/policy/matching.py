@@ -76,7 +76,7 @@ def by_number(reply: str, references: Iterable[str]) -> bool:
 def final_number(reply: str) -> Fraction | None:
     """The number that the reply marks as its answer, or else its last."""
     text = _UNIT_POWER.sub("", number_spellings.respelled(_plain(reply)))
-    if marked := numbers_in(number_spellings.han_in_digits(_marked(text)).rpartition("=")[2]):
+    if marked := numbers_in(number_spellings.han_in_digits(marked_answer(text)).rpartition("=")[2]):
         return marked[0]
     return numbers[-1] if (numbers := numbers_in(number_spellings.han_in_digits(text))) else None
 
@@ -84,18 +84,18 @@ def final_number(reply: str) -> Fraction | None:
 def by_exact_match(reply: str, references: Iterable[str]) -> bool:
     """Match the reply's marked answer exactly, or else all of the reply, or its last line."""
     text = _plain(reply)
-    answers = [marked] if (marked := _marked(text)) else [text, text.rpartition("\n")[2]]
+    answers = [marked] if (marked := marked_answer(text)) else [text, text.rpartition("\n")[2]]
     if choice := _CHOICE.match(answers[0]):
         answers.append(choice[1])
-    return not {*map(_words, answers)}.isdisjoint(map(_words, references))
+    return not {*map(plain_words, answers)}.isdisjoint(map(plain_words, references))
 
 
 def by_containing(reply: str, references: Iterable[str]) -> bool:
-    words = f" {_words(_plain(reply))} "
+    words = f" {plain_words(_plain(reply))} "
     return any(
         # Korean joins its particles to the word.
         f" {wanted}{'' if '가' <= wanted[-1:] <= '힣' else ' '}" in words
-        for wanted in map(_words, references)
+        for wanted in map(plain_words, references)
     )
 
 
@@ -125,7 +125,9 @@ def _picked(text: str, choices: Sequence[tuple[str, str]]) -> list[int]:
         if is_list and not by_containing(text, [choices[labels.index(found[1].upper())][1]]):
             return []
         return [labels.index(found[1].upper())]
-    if same := [index for index, (_, body) in enumerate(choices) if _words(body) == _words(text)]:
+    if same := [
+        index for index, (_, body) in enumerate(choices) if plain_words(body) == plain_words(text)
+    ]:
         return same
     named = {first or second for first, second in _LABEL.findall(text)}
     named.update(re.findall(r"\b([A-Z]),? (?:or|and|because)\b", text))
@@ -152,12 +154,14 @@ def without_thinking(text: str) -> str:
 
 def is_telling(reference: str, question: str) -> bool:
     """Whether containing this reference proves anything: it is not common, nor in the question."""
-    return not _TOO_COMMON.fullmatch(_words(reference)) and not by_containing(question, [reference])
+    return not _TOO_COMMON.fullmatch(plain_words(reference)) and not by_containing(
+        question, [reference]
+    )
 
 
 def has_many_wordings(reference: str) -> bool:
     """Whether the reference is a sentence or a date, which right answers seldom repeat exactly."""
-    return len(_words(reference).split()) > _MOST_WORDS or bool(_DATE.fullmatch(reference))
+    return len(plain_words(reference).split()) > _MOST_WORDS or bool(_DATE.fullmatch(reference))
 
 
 def _plain(text: str) -> str:
@@ -166,12 +170,12 @@ def _plain(text: str) -> str:
     return _FRACTION.sub(r"\1/\2", text).strip()
 
 
-def _marked(text: str) -> str:
+def marked_answer(text: str) -> str:
     marked: list[str] = _BOXED.findall(text) or _MARKED.findall(text)
     return _SENTENCE_END.split(marked[-1])[0] if marked else ""
 
 
-def _words(text: str) -> str:
+def plain_words(text: str) -> str:
     """The text without case, punctuation or a leading article."""
     text = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
     text = re.sub("[\u0964\u0965]", " ", _VOWEL_POINTS.sub("", text))

@@ -22,6 +22,10 @@ def score_request(record: str, question: str = prompts.READOUT) -> Request:
     return _ask(prompts.REVIEWER, record, question, 1, temperature=1, top=_MOST_ALTERNATIVES)
 
 
+def word_request(record: str, question: str) -> Request:
+    return _ask(prompts.REVIEWER, record, question, _LABEL_TOKENS, temperature=0)
+
+
 def verdict_request(check: Check, record: str, window: int | None) -> Request:
     question, tokens, temperature = {
         Check.DELIBERATION: (prompts.DELIBERATION, _DELIBERATION_TOKENS, 0),

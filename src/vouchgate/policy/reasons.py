@@ -13,6 +13,7 @@ class Reason(StrEnum):
     VERIFIED = "verified"
     CHECKED = "checked"
     TOOL_CALL = "tool_call"
+    TRUSTED = "trusted"
     # No attempt was made
     PASSTHROUGH = "passthrough"
     MODE_OFF = "mode_off"
@@ -24,7 +25,9 @@ class Reason(StrEnum):
     UNSUPPORTED_CONTENT = "unsupported_content"
     BREAKER_OPEN = "breaker_open"
     LOCAL_BUSY = "local_busy"
+    PREDICTED_HARD = "predicted_hard"
     # The attempt failed
+    HEDGED = "hedged"
     CONTEXT_OVERFLOW = "context_overflow"
     LOCAL_TIMED_OUT = "local_timed_out"
     LOCAL_UNAVAILABLE = "local_unavailable"
@@ -45,4 +48,4 @@ class Reason(StrEnum):
         return Tier.LOCAL if self in _SERVED_LOCALLY else Tier.CAPABLE
 
 
-_SERVED_LOCALLY = (Reason.VERIFIED, Reason.CHECKED, Reason.TOOL_CALL)
+_SERVED_LOCALLY = (Reason.VERIFIED, Reason.CHECKED, Reason.TOOL_CALL, Reason.TRUSTED)

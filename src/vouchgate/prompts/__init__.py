@@ -25,6 +25,8 @@ VERSION = "p" + sha256("\0".join(_VERIFIERS).encode()).hexdigest()[:8]  # "p": n
 
 # For the model that grades an answer against a reference.
 GRADE = _read("grade")
+# For the judge, where code cannot tell whether two samples agree.
+COMPARISON = _read("comparison")
 
 # For the capable tier, when it takes over.
 HANDOFF = _read("handoff")

@@ -80,6 +80,7 @@ class Reports:
             await asyncio.to_thread(give_feedback, self._ledger.path, found.id, good=good)
         except SetupError:
             raise RequestError("The ledger cannot be written. Try again.", status=503) from None
+        await self._gate.feedback.read()
         return _json({"id": found.id, "good": good})
 
     async def _explain(self, only: Filter, decision_id: str) -> Explanation:

@@ -13,7 +13,7 @@ from vouchgate.conversation.request import Request
 from vouchgate.conversation.turns import Turn
 from vouchgate.handoff.rewrite import Rewrite
 from vouchgate.policy.branch import Branch
-from vouchgate.policy.reasons import Reason
+from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.policy.table import Check, Rule, Signals
 from vouchgate.trace.decision import Decision
 from vouchgate.trace.incoming import Incoming
@@ -34,6 +34,14 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     skipped: str | None = None  # the reason
 
 
+class Weighing(Struct, frozen=True):
+    """The learned score, and what it was made of."""
+
+    score: float  # the chance that the answer is good
+    features: dict[str, float]
+    contributions: dict[str, float]  # to its log-odds, against a usual answer's
+
+
 class Trace(Struct):
     """The calls are metered in `incoming.caller`, and go among the entries by their times."""
 
@@ -51,7 +59,7 @@ class Trace(Struct):
     evidence: dict[str, Value] = {}  # by source, for each that was asked
     signals: Signals = Signals()  # those of them that the policy reads
     # The loss account
-    cutoff: float | None = None
+    weighing: Weighing | None = None
     audit: str | None = None  # its result
     agrees: bool | None = None  # an escalated attempt, with the capable model's answer
     # The decision
@@ -98,6 +106,13 @@ class Trace(Struct):
         return None
 
     @property
+    def relayed_call(self) -> Call | None:
+        """The one whose reply went to the client as it came. A hedge that lost is not."""
+        if self.reason is Reason.TRUSTED:
+            return self.last_call("attempt")
+        return None if self.reason and self.reason.tier is Tier.LOCAL else self.last_call("serve")
+
+    @property
     def findings(self) -> "Trace":
         """The trace that has the attempt and its evidence."""
         return self.shadow if self.shadow and self.shadow.reason else self
@@ -105,7 +120,7 @@ class Trace(Struct):
     @property
     def threshold(self) -> float | None:
         if isinstance(self.route, GatedRoute) and self.route.max_loss:
-            return self.cutoff
+            return None  # the account's cut-off is on the learned score
         return self.rule.threshold if self.rule else None
 
     @property

@@ -21,7 +21,8 @@ def error_details(error: RequestError | BackendError) -> Json:
     if isinstance(error, BackendError):
         kind = error.type or "upstream_error"
         code = "context_length_exceeded" if error.fault is Fault.OVERFLOW else code
-    return {"message": str(error), "type": kind, "param": None, "code": code}
+    param = error.param if isinstance(error, RequestError) else None
+    return {"message": str(error), "type": kind, "param": param, "code": code}
 
 
 def encode_error(error: RequestError | BackendError) -> bytes:

@@ -6,6 +6,7 @@ from vouchgate.cli.terminal import printable
 from vouchgate.conversation.clipping import clip
 from vouchgate.observe.explain.explanation import Explanation
 from vouchgate.observe.explain.timeline import Moment
+from vouchgate.observe.loss import LossFigures
 from vouchgate.observe.stats.figures import Figures, Stats
 from vouchgate.observe.units import counted, dollars, duration
 
@@ -39,6 +40,7 @@ def explanation_text(found: Explanation) -> str:
         "branch": [found.branch],
         "rule": [found.rule],
         "evidence": _table(evidence, left=2),
+        "score": list(_learned_score(found)),
         "what if": found.would_change,
         "timeline": _timeline(found.trace),
         "calls": _table(calls, left=3),
@@ -47,6 +49,12 @@ def explanation_text(found: Explanation) -> str:
         **{name: [text and clip(text, _LONGEST_TEXT)] for name, text in texts.items()},
     }
     return printable("\n".join([found.headline, "", *_labelled(sections)]))
+
+
+def _learned_score(found: Explanation) -> Iterator[str]:
+    if found.learned_score is not None:
+        yield f"{found.learned_score:.3f} is the learned chance of a good answer. In log-odds:"
+        yield from _table([(name, f"{added:+.2f}") for name, added in found.contributions.items()])
 
 
 def _timeline(trace: Sequence[Moment]) -> list[str]:
@@ -75,6 +83,7 @@ def stats_text(stats: Stats) -> str:
     lines = [f"{counted(stats.requests, 'request')}{since}.", ""]
     for route in stats.routes:
         loss = {"loss": route.loss.summary.split(". ") if route.loss else []}
+        loss["evidence"] = _separation(route.loss) if route.loss else []
         lines += [
             f"{route.route} ({route.mode})",
             *_labelled({**loss, **_sections(route, stats)}),
@@ -85,6 +94,18 @@ def stats_text(stats: Stats) -> str:
         lines += ["All routes", *_labelled(total), ""]
     lines += [f"{'Warning: ' * note.warning}{note.text}" for note in stats.notes]
     return printable("\n".join(lines))
+
+
+def _separation(loss: LossFigures) -> list[str]:
+    """How well the score, and each source alone, tells bad answers from good."""
+    signals = {"score": loss.score, **(loss.sources or {})}
+    rows = [
+        (name, f"AUROC {one.auroc:.2f}", f"{one.good:,} good", f"{one.bad:,} bad")
+        for name, one in signals.items()
+        if one and one.auroc is not None
+    ]
+    dropped = f"seldom asked, as it adds nothing: {', '.join(loss.dropped)}" if loss.dropped else ""
+    return [*_table(rows), dropped]
 
 
 def _sections(figures: Figures, stats: Stats) -> Sections:

@@ -70,6 +70,8 @@ class Explanation(Summary, kw_only=True):
     rule: str | None
     calibrated: bool
     evidence: list[Piece]
+    learned_score: float | None
+    contributions: dict[str, float]  # to its log-odds, against a usual answer's
     would_change: list[str]
     held_since: str | None  # the id of the escalation
     handoff: str | None
@@ -110,6 +112,8 @@ def explain(reader: Reader, decision_id: str) -> Explanation | None:
         rule=rules.rule_text(found.rule, row) if found.rule else None,
         calibrated=bool(found.rule and found.rule.calibrated),
         evidence=list(pieces(row, found)),
+        learned_score=found.weighing.score if found.weighing else None,
+        contributions=found.weighing.contributions if found.weighing else {},
         would_change=list(dict.fromkeys(_changes(row, found))),
         held_since=escalation.id if escalation else None,
         handoff=found.handoff,
@@ -175,7 +179,8 @@ def _why(row: Row, found: Findings) -> Iterator[str]:
     yield from _account(row)
     yield from _fallbacks(row, found)
     if row.outcome in _ENDINGS:
-        cause = failure_of(row, "serve") if row.outcome == "failed" else None
+        is_relayed = row.outcome == "failed" and row.tier == Tier.CAPABLE
+        cause = failure_of(row, "serve") if is_relayed else None
         yield f"The capable model's call failed: {cause}." if cause else _ENDINGS[row.outcome]
 
 
@@ -220,7 +225,7 @@ def _detail(row: Row, found: Findings) -> str | None:
         case Reason.STUCK:
             return f"The judge said so {STUCK_VOTES} times in a row."
         case Reason.UNVERIFIED if found.rule is None:
-            return "It was a refusal, had no known stop reason, or ignored `tool_choice`."
+            return "It ran in a loop, refused, had no known stop reason, or ignored `tool_choice`."
         case Reason.UNVERIFIED if row.branch == Branch.UNKNOWN:
             if failure := failure_of(row, "typing"):
                 return f"The task could not be labelled: {failure}."
@@ -243,6 +248,8 @@ def _changes(row: Row, found: Findings) -> Iterator[str]:
             yield "A score under the account's cut-off, or more bad audits, would escalate it."
         case Reason.VERIFIED if rule:
             yield from rules.ways_to_rejection(row, found, rule)
+        case Reason.UNVERIFIED if not row.max_loss and any(rules.lifted_objections(row, found)):
+            yield from rules.lifted_objections(row, found)
         case Reason.UNVERIFIED if rule and rule.ways:
             yield from rules.ways_to_acceptance(row, found, rule)
         case Reason.UNVERIFIED if rule and rule.calibrated:

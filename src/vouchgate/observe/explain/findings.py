@@ -10,7 +10,7 @@ from vouchgate.errors import Fault
 from vouchgate.observe.ledger.rows import Row
 from vouchgate.policy.reasons import Reason
 from vouchgate.policy.table import Check, Rule, Signals, next_check
-from vouchgate.trace.trace import Entry
+from vouchgate.trace.trace import Entry, Weighing
 
 
 class Findings(Struct, frozen=True, kw_only=True):
@@ -19,6 +19,7 @@ class Findings(Struct, frozen=True, kw_only=True):
     signals: Signals = Signals()
     asked: tuple[Check, ...] = ()
     rule: Rule | None = None
+    weighing: Weighing | None = None
     stuck_score: float | None = None
     handoff: str | None = None
     cloud_judge: bool = False

@@ -21,6 +21,20 @@ _REASONS = {
             "A call that `final_calls` matches would have been judged as an answer.",
         ),
     ),
+    "trusted": Wording(
+        "Requests like it have been easy, so it was streamed as it came, unverified.",
+        (
+            "Bad audits of such requests, or `stream_early = false`, would have had it judged first.",
+        ),
+    ),
+    "predicted_hard": Wording(
+        "Attempts at requests like it have nearly always been in vain, so none was made.",
+        ("One in ten is still attempted. When those go well, all are attempted again.",),
+    ),
+    "hedged": Wording(
+        "The attempt was slow, and the capable model, called beside it, answered first.",
+        ("A faster local model, or a higher `hedge_after_seconds`.",),
+    ),
     "passthrough": Wording(
         "The route has one target and no gate.",
         ('A route with `type = "vgr"` tries a local model first.',),
@@ -51,7 +65,10 @@ _REASONS = {
     ),
     "unsupported_content": Wording(
         "The request has media, several choices, or something that only its provider can serve.",
-        ("A self-contained text request for one choice would have been attempted.",),
+        (
+            "A self-contained text request for one choice would have been attempted.",
+            "So would one with up to eight images, under `local_supports_images`.",
+        ),
     ),
     "breaker_open": Wording(
         "The local model was skipped: `breaker_threshold` attempts in a row had met an outage.",

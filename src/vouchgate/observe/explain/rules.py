@@ -36,7 +36,7 @@ def rule_text(rule: Rule, row: Row) -> str:
 def _condition(check: Check, rule: Rule) -> str:
     if check is not Check.READOUT:
         return f"`{check}` is yes"
-    return f"`{check}` is {rule.threshold} or more" if rule.threshold else f"`{check}` has a score"
+    return f"`{check}` is {rule.threshold} or more" if rule.threshold else "there is a score"
 
 
 def ways_to_acceptance(row: Row, found: Findings, rule: Rule) -> Iterator[str]:

@@ -33,6 +33,7 @@ class Piece(Struct, frozen=True):
     question: str
     result: str
     supports: bool | None  # serving the attempt; None is no evidence
+    contribution: float | None = None  # to the learned score's log-odds
 
 
 def timeline(row: Row, found: Findings) -> list[Moment]:
@@ -58,7 +59,10 @@ def pieces(row: Row, found: Findings) -> Iterator[Piece]:
     entries = entries_of(row, found)
     asked = {entry.stage: entry for entry in entries if not entry.skipped}
     skipped = {entry.stage: entry.skipped for entry in entries if entry.skipped}
+    listed = [name for name in skipped if name in SOURCES and SOURCES[name].when is When.LISTED]
     names = [name for name in asked if name in SOURCES and SOURCES[name].when is not When.RULE]
+    names += [name for name in listed if name not in asked]
+    added = found.weighing.contributions if found.weighing else {}
     for name in [*names, *(found.rule.checks if found.rule else ())]:
         source, value = SOURCES[name], asked[name].value if name in asked else None
         if value is not None:
@@ -70,7 +74,8 @@ def pieces(row: Row, found: Findings) -> Iterator[Piece]:
             result = f"no evidence: {cause}"
         else:
             continue  # a check with nothing to check, or a request that ended first
-        yield Piece(source.name, source.question, result, source.supports(value, found.rule))
+        supports = source.supports(value, found.rule)
+        yield Piece(source.name, source.question, result, supports, added.get(name))
 
 
 def _of_call(call: Call) -> Moment:

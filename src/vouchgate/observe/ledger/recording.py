@@ -122,6 +122,7 @@ def _evidence(trace: Trace, route: GatedRoute, handoff: str | None) -> dict[str,
         "signals": signals,
         "asked": trace.asked,
         "rule": trace.rule,
+        "weighing": trace.weighing,
         "handoff": handoff,
         "task_typing": route.task_typing,
         "min_readout_mass": route.min_readout_mass,
@@ -138,7 +139,8 @@ def _add_text(row: Row, trace: Trace) -> None:
         task = (gated.turn or current_turn(trace.incoming.request.messages)).task
     attempt = answer_text(gated.attempt) if gated.attempt else None
     answer = attempt if row.tier == Tier.LOCAL else None
-    if (meter := trace.incoming.caller.last_serve()) and (relayed := meter.kept_reply()):
+    meter = None if row.tier == Tier.LOCAL else trace.incoming.caller.last_serve()
+    if meter and (relayed := meter.kept_reply()):
         answer = answer_text(relayed)
     row.task, row.attempt, row.answer = (
         text and clip(text, LONGEST_TEXT) for text in (task, attempt, answer)

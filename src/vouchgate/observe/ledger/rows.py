@@ -39,6 +39,7 @@ MIGRATIONS = (
         "ALTER TABLE decisions ADD COLUMN feedback INTEGER",
         "CREATE TABLE accounts (route TEXT PRIMARY KEY, time REAL NOT NULL, book TEXT NOT NULL)",
     ),
+    ("CREATE TABLE new_feedback (id TEXT PRIMARY KEY)",),
 )
 
 

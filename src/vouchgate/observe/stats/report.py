@@ -78,7 +78,8 @@ def _figures(
     saved = _total(one.saved_on_priced for one in requests)
     active = [one for one in requests if one.mode == "active"]
     waited = sum(one.gate_seconds for one in active if one.tier == Tier.CAPABLE)
-    wasted = (one for one in calls if one.purpose == "attempt" and one.tier != Tier.LOCAL)
+    # A hedge that lost is as much a waste as a rejected attempt.
+    wasted = (o for o in calls if o.purpose == ("serve" if o.tier == Tier.LOCAL else "attempt"))
     verifiers = (one for one in calls if one.purpose not in ("attempt", "serve", *_AUDITING))
     return {
         "requests": count,

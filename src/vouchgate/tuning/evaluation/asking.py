@@ -18,7 +18,10 @@ from vouchgate.config import ANY_MODEL, Config, GatedRoute, Target
 from vouchgate.config.settings import LOSS_CONFIDENCE, State
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.errors import BackendError, ConfigError, Fault
+from vouchgate.evidence.source import Cost
 from vouchgate.gate.gate import Gate
+from vouchgate.gate.gathering import case_of, gather
+from vouchgate.gate.journey import Journey
 from vouchgate.gate.stages import decide
 from vouchgate.policy.questions import verdict_request
 from vouchgate.policy.reasons import Reason
@@ -64,8 +67,12 @@ class Asker:
             breaker_threshold=int(NEVER_OPENS.threshold),
             max_loss=None,
             loss_confidence=LOSS_CONFIDENCE,
+            stream_early=False,
+            hedge_after_seconds=None,
         )
         self.omits_max_loss = route.max_loss is not None
+        lists_more = route.listed_evidence != ("readout",)
+        self._paid = route.listed_evidence if lists_more else ()
         self.config = replace(isolated(config), routes={route.id: self.route}, state=State())
         self.name = name
         self.max_tokens = max_tokens
@@ -77,7 +84,7 @@ class Asker:
     def targets(self) -> dict[str, Target]:
         route = self.route
         names = (route.local_target, route.judge, route.cloud_target, route.cloud_judge_target)
-        return {name: self.config.targets[name] for name in names if name}
+        return {name: self.config.targets[name] for name in (*names, route.witness) if name}
 
     def plan(self, caller: Caller) -> Plan:
         return plan_for(self.gate.runtime.pools, caller)
@@ -95,10 +102,12 @@ class Asker:
     async def ask(self, question: Question, incoming: Incoming) -> Result:
         """Raises `BackendError`. Every call is added to `incoming.caller`."""
         journey, caller = self.gate.begin(incoming), incoming.caller
+        journey.keeps_logprobs = True
         await decide(journey)
-        trace, gate_calls = journey.trace, caller.calls()
+        trace, gate_calls, score = journey.trace, caller.calls(), journey.trace.signals.readout
         assert trace.reason
-        _refuse_outage(gate_calls)
+        await self._gather_the_rest(journey)
+        _refuse_outage(caller.calls())
         local = await self._local_answer(trace)
         asked = len(caller.meters)
         # Without its origin, the request takes whichever spelling of the limit the model wants.
@@ -111,7 +120,7 @@ class Asker:
         return Result(
             **structs.asdict(self.setup),
             id=question.id,
-            score=trace.signals.readout,
+            score=score,
             branch=trace.branch,
             tier=trace.reason.tier,
             reason=trace.reason,
@@ -122,6 +131,10 @@ class Asker:
             gate_calls=gate_calls,
             other_calls=caller.calls()[len(gate_calls) : asked],
             key=question.key,
+            evidence=trace.evidence,
+            evidence_seconds={
+                e.stage: e.seconds for e in trace.entries if e.stage in trace.evidence
+            },
         )
 
     def most_cost(self, question: Question) -> float:
@@ -130,14 +143,16 @@ class Asker:
         asked = most_tokens(question.whole_text)
         # The attempt counts twice: the gate may cancel it, and it is then made alone.
         tiers = [targets[route.local_target]] * 2 + [targets[route.cloud_target]]
+        samples = "agreement" in self._paid
+        tiers += [targets[route.witness]] * samples
         cost = sum(
             most_cost(t.price, asked + most_tokens(t.system_prompt or ""), self.max_tokens)
             for t in tiers
         )
-        judges = [(route.judge, Check.DELIBERATION)] * 3  # the label and the readout cost less
+        judges = [(route.judge, Check.DELIBERATION)] * (3 + samples)  # its other calls cost less
         if route.cloud_judge_target:
             judges += [(route.cloud_judge_target, c) for c in (Check.EVIDENCE, Check.ANSWER)]
-        record = asked + self.most_answer_tokens + _PROMPT_TOKENS
+        record = asked + self.most_answer_tokens * (1 + samples) + _PROMPT_TOKENS
         return cost + sum(
             most_cost(targets[name].price, record, verdict_request(check, "", None).max_tokens or 0)
             for name, check in judges
@@ -150,6 +165,17 @@ class Asker:
 
     async def aclose(self) -> None:
         await self.gate.close()
+
+    async def _gather_the_rest(self, journey: Journey) -> None:
+        """Every free source, and every one that the route lists, so that a run can be replayed."""
+        if not journey.attempt:
+            return
+        case = case_of(journey)
+        journey.plan.start_clock(self.route.deadline)
+        for name, source in journey.sources.items():
+            is_wanted = source.starting_weight and (source.cost is Cost.FREE or name in self._paid)
+            if is_wanted and name not in journey.trace.evidence and not await source.obstacle(case):
+                await gather(journey, case, source)
 
     async def _local_answer(self, trace: Trace) -> Answer:
         caller, request = trace.incoming.caller, trace.incoming.request

@@ -12,6 +12,7 @@ from vouchgate.backends.calls import Call
 from vouchgate.errors import DataError
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.reasons import Reason, Tier
+from vouchgate.trace.trace import Value
 from vouchgate.tuning.evaluation.formats.references import Method
 from vouchgate.tuning.overwriting import refuse_overwriting
 
@@ -56,6 +57,8 @@ class Result(Setup, frozen=True, kw_only=True):
     other_calls: tuple[Call, ...]  # grades, and a local answer that the gate did not wait for
     key: str
     grading_key: str | None = None
+    evidence: dict[str, Value] = {}  # by source, also those that the decision did not need
+    evidence_seconds: dict[str, float] = {}
 
     @property
     def calls(self) -> tuple[Call, ...]:

@@ -1,9 +1,8 @@
 """OpenAI Responses."""
 
-from vouchgate.wire.openai import headers
+from vouchgate.wire.openai import encode_error, headers
 from vouchgate.wire.responses.client_stream import client_stream
 from vouchgate.wire.responses.mend_reply import mender
-from vouchgate.wire.responses.missing import encode_error
 from vouchgate.wire.responses.patch_request import HISTORY, INVALID_ID, patch_request
 from vouchgate.wire.responses.read_reply import (
     decode_reply,

@@ -2,7 +2,7 @@ import pytest
 
 from vouchgate.conversation.messages import ToolCall
 from vouchgate.conversation.reply import Reply
-from vouchgate.learning.comparison import agree, results_differ, same_answer
+from vouchgate.policy.comparison import agree, results_differ, same_answer
 
 SUM = "Ann has 12 pens and gives 5 away. How many are left?"
 

@@ -15,8 +15,8 @@ _UNIT_RATIOS = (60, 100, 1000)  # two numbers so far apart may be one amount
 _BARE = re.compile(r"(?:(?:the )?answer(?: is|:)\s*)?[*_(\s]*(.*?)[*_).!\s]*", re.I | re.S)
 _CHOICES = ({*"abcdefgh"}, {"yes", "no"}, {"true", "false"})
 _CURRENCY = re.compile("[$€£]")
-_CALCULATION = re.compile(r"[-+*/x\u00d7\u00f7] ?\$?\d[^\n=]{0,40}+= ?-?\$?\d")
-_SENTENCE_BREAK = re.compile(r"\n|(?<=[.!?]) ")
+CALCULATION = re.compile(r"[-+*/x\u00d7\u00f7] ?\$?\d[^\n=]{0,40}+= ?-?\$?\d")
+SENTENCE_BREAK = re.compile(r"\n|(?<=[.!?]) ")
 _VERSION = re.compile(r"\d+\.\d*[1-9]0+")  # 3.10 is not always 3.1
 _FENCED = re.compile(r"```(?:json)?\n(.*)\n```", re.S)
 
@@ -49,29 +49,49 @@ def same_answer(attempt: str, reference: str) -> bool | None:
     return False if _are_apart(first, second) else None
 
 
+def agree_without_bias(task: str, attempt: Reply, reference: Reply) -> bool | None:
+    """For learning. None also for the same prose, or every label from prose would be good."""
+    if results := _results(task, attempt.text, reference.text):
+        return results[0] == results[1] or (False if _are_other_amounts(*results) else None)
+    text = reference.text.strip()
+    is_bare = (
+        any(_bare(text) in choices for choices in _CHOICES) or in_digits(_bare(text)) is not None
+    )
+    is_comparable = is_bare or reference.calls or text.startswith(("{", "[", "```json"))
+    return agree(attempt, reference) if is_comparable else None
+
+
 def results_differ(task: str, attempt: str, reference: str) -> bool:
     """Do two worked answers to one word problem end on different numbers?
 
     Small graders pass a wrong result that is set out like the right one. The same number proves
     nothing, as the words around it may differ.
     """
+    results = _results(task, attempt, reference)
+    return results is not None and _are_other_amounts(*results)
+
+
+def _results(task: str, attempt: str, reference: str) -> tuple[Fraction, Fraction] | None:
     given = numbers_in(task) if len(task) <= _LONGEST_SUM and task.count("?") == 1 else []
     ends = [text.strip()[-_LONGEST_SUM:] for text in (attempt, reference)]
     if (
         len(given) < 2
         or any("```" in end for end in ends)
-        or not any(map(_CALCULATION.search, ends))
+        or not any(map(CALCULATION.search, ends))
     ):
-        return False
+        return None
     ours, theirs = (_result(end, given) for end in ends)
-    if ours is None or theirs is None or not _are_apart(ours, theirs):
-        return False
-    return not any(ours == theirs * ratio or theirs == ours * ratio for ratio in _UNIT_RATIOS)
+    return None if ours is None or theirs is None else (ours, theirs)
+
+
+def _are_other_amounts(ours: Fraction, theirs: Fraction) -> bool:
+    is_one = any(ours == theirs * ratio or theirs == ours * ratio for ratio in _UNIT_RATIOS)
+    return _are_apart(ours, theirs) and not is_one
 
 
 def _result(answer: str, given: list[Fraction | None]) -> Fraction | None:
     """The last sentence's one number, or its one number that the question did not give."""
-    sentence = _SENTENCE_BREAK.split(answer[-_CONCLUSION:])[-1].rpartition("=")[2]
+    sentence = SENTENCE_BREAK.split(answer[-_CONCLUSION:])[-1].rpartition("=")[2]
     numbers = set(numbers_in(sentence))
     candidates = numbers - {*given} or numbers
     return candidates.pop() if len(candidates) == 1 else None

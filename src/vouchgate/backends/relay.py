@@ -1,0 +1,49 @@
+"""An attempt that is passed on as it comes."""
+
+from collections.abc import AsyncIterator
+from typing import Self
+
+from vouchgate.backends.http import Response
+from vouchgate.backends.streams import wait_for_content, whole_frames
+from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.errors import BackendError
+from vouchgate.wire.format import Format
+
+
+class Relay:
+    blocks: AsyncIterator[bytes]
+
+    def __init__(self, response: Response, wire: Format) -> None:
+        assert response.meter
+        self.response, self._meter = response, response.meter
+        self._meter.kept = []
+        self._frames = whole_frames(response, wire)
+
+    @classmethod
+    async def begun(cls, response: Response, wire: Format) -> Self:
+        """Once it has some content. Raises `BackendError`."""
+        relay = cls(response, wire)
+        try:
+            relay.blocks = await wait_for_content(relay._frames, wire)
+        except BaseException as error:
+            if isinstance(error, BackendError):
+                response.fail(error)
+            await relay.close()
+            raise
+        return relay
+
+    @property
+    def reply(self) -> Reply | None:
+        """So far."""
+        return self._meter.kept_reply()
+
+    @property
+    def has_begun_well(self) -> bool:
+        reply = self.reply
+        if not (reply and reply.parts) or reply.refused or reply.calls:
+            return False
+        return reply.stop is None or (reply.stop is not Stop.UNKNOWN and bool(reply.text.strip()))
+
+    async def close(self) -> None:
+        await self._frames.aclose()
+        self.response.close()

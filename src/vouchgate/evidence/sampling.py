@@ -1,0 +1,40 @@
+"""Ask the client's request again, for a second opinion on the attempt."""
+
+from msgspec import structs
+
+from vouchgate.backends.http import Purpose
+from vouchgate.backends.model import Model
+from vouchgate.config import GatedRoute
+from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.conversation.size import PromptSize
+from vouchgate.errors import BackendError, Fault
+from vouchgate.evidence.judges import evidence_from
+from vouchgate.evidence.source import Case
+from vouchgate.policy.attempts import answer_text
+
+_LEAST_TEMPERATURE = 0.8  # or the same model would only repeat itself
+
+
+async def sample(case: Case, route: GatedRoute) -> Reply | None:
+    """From the witness, or else the local model. None if it gave no proper reply."""
+    # Without its origin, the request also loses any `seed`.
+    request = structs.replace(case.request, origin=None, stream=False, top_logprobs=None)
+    if route.witness == route.local_target:
+        temperature = max(request.temperature or 0, _LEAST_TEMPERATURE)
+        request = structs.replace(request, temperature=temperature, top_p=None)
+
+    async def call(model: Model) -> Reply:
+        size, window = PromptSize(request, model.target.system_prompt), await model.window()
+        if window and size.exceeds(window):
+            raise BackendError(Fault.OVERFLOW, "The prompt does not fit its window.")
+        limit = request.max_tokens or model.default_limit
+        limit = size.room_in(window, limit) if window and limit else limit
+        buffered = await model.attempt(structs.replace(request, max_tokens=limit), Purpose.SAMPLE)
+        usage = buffered.reply.usage if model.target.detect_truncation else None
+        if usage and size.was_cut(usage.input):
+            raise BackendError(Fault.OVERFLOW, "The server cut the prompt.")
+        return buffered.reply
+
+    reply = await evidence_from(case.plan, route.witness, Purpose.SAMPLE, call)
+    is_proper = reply and reply.stop not in (None, Stop.UNKNOWN) and answer_text(reply).strip()
+    return reply if is_proper else None

@@ -1,0 +1,24 @@
+"""Ask one source of evidence, and record what it found."""
+
+from vouchgate.evidence.source import Case, Cost, Source
+from vouchgate.gate.journey import Journey
+from vouchgate.trace.trace import Value
+
+SETTLED = "the outcome was settled"
+LATE = "the deadline had passed"
+
+
+def case_of(journey: Journey) -> Case:
+    trace, memory, attempt = journey.trace, journey.memory, journey.attempt
+    assert memory and attempt
+    facts = trace.incoming.request, memory.turn, attempt.reply
+    return Case(*facts, journey.plan, memory, attempt.tokens, trace.branch)
+
+
+async def gather(journey: Journey, case: Case, source: Source) -> Value:
+    if source.cost is Cost.CLOUD_JUDGE:
+        journey.plan.release()  # the local slot would only idle
+    started = journey.trace.now()
+    value = await source.gather(case)
+    journey.trace.add_evidence(source.name, value, started)
+    return value

@@ -1,0 +1,37 @@
+"""Call the capable model beside a slow attempt. The first to be ready serves."""
+
+import asyncio
+
+from vouchgate.gate.delivery import Delivery
+from vouchgate.gate.journey import Journey
+from vouchgate.gate.recall import apply_rewrite, plan_handoff
+from vouchgate.gate.stages import conclude, first_reason
+from vouchgate.policy.reasons import Reason, Tier
+
+
+async def decide_with_hedge(journey: Journey, delivery: Delivery, seconds: float) -> None:
+    deciding = asyncio.create_task(first_reason(journey))
+    try:
+        await asyncio.wait([deciding], timeout=seconds)
+        has_lost = _is_open(journey, deciding) and await _hedge_wins(journey, delivery, deciding)
+        reason = Reason.HEDGED if has_lost else await deciding
+    finally:
+        if deciding.cancel():
+            await asyncio.wait([deciding])
+    if reason.tier is Tier.LOCAL and journey.memory:
+        await delivery.call_off()
+        apply_rewrite(journey, None)
+    await conclude(journey, reason)
+
+
+async def _hedge_wins(journey: Journey, delivery: Delivery, deciding: asyncio.Task[Reason]) -> bool:
+    apply_rewrite(journey, await plan_handoff(journey, claim=""))
+    journey.trace.add("hedge", "the capable model is called beside the attempt")
+    calling = delivery.call_early()
+    await asyncio.wait([deciding, calling], return_when=asyncio.FIRST_COMPLETED)
+    return _is_open(journey, deciding) and not calling.exception()
+
+
+def _is_open(journey: Journey, deciding: asyncio.Task[Reason]) -> bool:
+    """Local work is under way, and the account has not been charged for it."""
+    return journey.plan.has_started and not (journey.offer or deciding.done())

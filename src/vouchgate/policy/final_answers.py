@@ -1,0 +1,67 @@
+"""Do two replies end on the same answer? Good enough for a score, but never for an audit."""
+
+import re
+from fractions import Fraction
+from typing import NamedTuple
+
+from vouchgate.conversation.numerals import numbers_in
+from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.policy.common_words import BY_LANGUAGE
+from vouchgate.policy.comparison import CALCULATION, SENTENCE_BREAK, agree
+from vouchgate.policy.matching import marked_answer, plain_words
+
+_SHORT = 160  # characters
+_ENDING = 1000  # characters of a reply, or of its task, that are read
+_EMPTY = BY_LANGUAGE["English"] | {"answer", "final", "result", "therefore", "thus", "s"}
+_NEGATION = re.compile(r"\b(?:not?|never|cannot)\b|n['\u2019]t\b", re.IGNORECASE)
+_YES_OR_NO = re.compile(r"\W{0,4}(yes|no)(?:[,.!:*]|\Z)", re.IGNORECASE)
+
+
+class _Terms(NamedTuple):
+    numbers: set[Fraction | None]
+    words: set[str]
+
+
+def same_final_answer(task: str, first: Reply, second: Reply) -> bool | None:
+    """None where only a model could tell."""
+    if (same := agree(first, second)) is not None or first.calls or second.calls:
+        return same
+    ours, theirs = _YES_OR_NO.match(first.text), _YES_OR_NO.match(second.text)
+    if ours and theirs:
+        return ours[1].lower() == theirs[1].lower()
+    endings = final_answer(first), final_answer(second)
+    if not all(endings) or len({bool(_NEGATION.search(ending)) for ending in endings}) > 1:
+        return None
+    return _same_terms(_terms(task[-_ENDING:]), *map(_terms, endings))
+
+
+def final_answer(reply: Reply) -> str:
+    """What it marks as its answer, or a sum's result, or all of a short reply. Else nothing."""
+    text = reply.text.strip()[-_ENDING:]
+    ending = marked_answer(text)
+    if not ending and reply.stop is not Stop.LENGTH:
+        is_worked = len(text) > _SHORT and CALCULATION.search(text)
+        ending = SENTENCE_BREAK.split(text)[-1] if is_worked else text
+    return ending.rpartition("=")[2] if len(ending) <= _SHORT else ""
+
+
+def _terms(text: str) -> _Terms:
+    words = (word for word in plain_words(text).split() if not any(numbers_in(word)))
+    return _Terms({*numbers_in(text)}, {*words} - _EMPTY)
+
+
+def _same_terms(given: _Terms, ours: _Terms, theirs: _Terms) -> bool | None:
+    """Both repeat the task's own terms, so what they add to those is compared first."""
+    numbers = [terms.numbers - given.numbers or terms.numbers for terms in (ours, theirs)]
+    if None in numbers[0] | numbers[1]:
+        return None
+    if all(numbers) and numbers[0] != numbers[1]:
+        return False if numbers[0].isdisjoint(numbers[1]) else None
+    first, second = ({*t.numbers, *t.words} - given.numbers - given.words for t in (ours, theirs))
+    if not (first and second):
+        first, second = ({*terms.numbers, *terms.words} for terms in (ours, theirs))
+    if not (first and second):
+        return None
+    if first <= second or second <= first:
+        return True
+    return False if first.isdisjoint(second) else None
