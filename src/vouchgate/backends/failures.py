@@ -4,6 +4,7 @@ from vouchgate.backends.http import Purpose
 from vouchgate.backends.server import Server
 from vouchgate.config import ANY_MODEL
 from vouchgate.errors import BackendError, Fault
+from vouchgate.wire.faults import is_unparsed_output
 
 _OUTAGES = (Fault.CONNECTION, Fault.CUT_OFF, Fault.UNAVAILABLE, Fault.TIMEOUT)
 _QUOTAS = (Fault.RATE_LIMITED, Fault.NO_CREDIT)
@@ -33,6 +34,10 @@ def is_unhealthy(error: BackendError, server: Server, purpose: Purpose) -> bool:
         # A forwarded key's quota is its caller's own, and so is that of a model that it named.
         is_shared = not client.forward_auth and server.target.id != ANY_MODEL
         return bool(client.failure_cooldown_ms) and is_shared and moves_on(error, server)
+    # Ollama's tool parser fails with a 500, or by ending a stream early on a sound connection.
+    ended_early = fault is Fault.CUT_OFF and not isinstance(error.__cause__, OSError)
+    if is_unparsed_output(error) or (ended_early and purpose is not Purpose.SERVE):
+        return False
     if fault is Fault.SERVER:  # a local server also answers 500 to a request that it cannot parse
         return purpose is Purpose.SERVE or bool(client.failure_cooldown_ms)
     return fault in _OUTAGES

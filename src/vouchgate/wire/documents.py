@@ -11,6 +11,7 @@ from msgspec import Raw, Struct
 
 from vouchgate.conversation.json_text import load
 from vouchgate.errors import BackendError, Fault, RequestError
+from vouchgate.wire.faults import error_inside
 
 T = TypeVar("T")
 
@@ -71,6 +72,11 @@ def optional(fields: Fields, name: str, shape: type[T]) -> T | None:
     return None if value is None else shaped(value, shape, name)
 
 
+def read(fields: Fields, name: str) -> object:
+    """A copy of a field's value, whether or not it is still the client's undecoded bytes."""
+    return optional({name: dump(fields[name])}, name, object) if name in fields else None
+
+
 def _is_too_deep(value: object) -> bool:
     level, depth = [value], 0
     while level and depth < MOST_NESTING:
@@ -101,8 +107,10 @@ def load_reply(data: bytes, shape: type[T]) -> T:
 
 
 def check_reply(data: bytes) -> None:
-    """Check a reply that is relayed unread, so that a proxy's web page is no success."""
+    """Check a reply that is relayed unread, so that a web page or an error is no success."""
     load_reply(data, _AnyObject)
+    if error := error_inside(data):
+        raise error
 
 
 def salvage(value: object, shape: type[T]) -> T | None:

@@ -10,14 +10,19 @@ from vouchgate.conversation.json_text import load
 from vouchgate.errors import BackendError, Fault
 
 _Body: Any = dict[str, Any] | list[dict[str, Any]]
-_OVERFLOW_CODES = ("context_length_exceeded", "exceed_context_size_error")
+_OVERFLOW_CODES = ("context_length_exceeded", "exceed_context_size_error", "prompt_too_long")
 _OVERFLOW_WORDING = re.compile(
     r"maximum context length|prompt is too long|prompt too long"
     r"|(?:exceeds?|exceeded|longer than|greater than|overflows?) [\w' ]{0,40}"
     r"(?:context (?:length|window|size|limit)|maximum model length)"
     r"|context (?:length|window|size) (?:\w+ ){0,2}exceeded|context length of only"
     r"|exceeds the maximum allowed length \(\d+ tokens|input token count .{0,30}exceeds"
-    r"|context length is only|max_tokens must be at least 1, got -\d|cannot truncate prompt",
+    r"|context length is only|max_tokens must be at least 1, got -\d|cannot truncate prompt"
+    r"|input is too long|maximum prompt length|prompt exceeds max length|exceeded model token limit"
+    r"|reduce the length of the messages|context window exceeds|range of input length"
+    r"|tokens in request more than max|prompt token count of \d+ exceeds|exceeds the max input"
+    r"|context (?:size|length) has been exceeded|total tokens exceeds the model"
+    r"|longer than the specified maximum sequence length",
     re.IGNORECASE,
 )
 _NO_CREDIT_CODES = ("insufficient_quota", "billing_error", "billing_hard_limit_reached")
@@ -27,6 +32,15 @@ _NO_CREDIT_WORDING = re.compile(
     r"|used all available credits",
     re.IGNORECASE,
 )
+# The server is well, and could not read what its model wrote: Ollama, llama.cpp and Groq.
+_UNPARSED_OUTPUT = re.compile(
+    r"parsing tool call|tool call parsing|XML syntax error|expected element type"
+    r"|failed to parse (?:XML|input|tool)|failed to call a function",
+    re.IGNORECASE,
+)
+_QUOTING = re.compile(r"""[\\'"`]""")
+_ECHO = re.compile(r"\binput:[^}]*")  # pydantic repeats what it was sent, which may say anything
+_MAY_REPORT = re.compile(rb'"error"(?!\s*:\s*null)')
 _BY_STATUS = {
     401: Fault.AUTH,
     402: Fault.NO_CREDIT,
@@ -68,6 +82,53 @@ def read_error(
     return BackendError(
         fault, message, status=status, type=kind, code=code, body=shaped_body, headers=headers
     )
+
+
+class _Choice(msgspec.Struct):
+    error: Any = None
+    finish_reason: Any = None
+
+
+class _Reply(msgspec.Struct):
+    error: Any = None
+    object: Any = None
+    choices: list[_Choice] | None = None
+
+
+def may_report_error(data: bytes) -> bool:
+    return b'"error"' in data and bool(_MAY_REPORT.search(data))
+
+
+def error_inside(data: bytes) -> BackendError | None:
+    """The error that a 200's body, or one of its events, reports: at its top or in a choice."""
+    if not may_report_error(data):
+        return None
+    try:
+        reply = load(data, _Reply)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    if reply.error or reply.object == "error":
+        return read_error(data)
+    for choice in reply.choices or ():
+        if choice.error or choice.finish_reason == "error":
+            cause = choice.error or "The model failed in mid-reply."
+            return read_error(msgspec.json.encode({"error": cause}))
+    return None
+
+
+def is_unparsed_output(error: BackendError) -> bool:
+    return bool(_UNPARSED_OUTPUT.search(str(error)))
+
+
+def words_of(error: BackendError) -> str:
+    """What an error says of the request, without the quotes and escapes in which servers differ."""
+    if is_unparsed_output(error):
+        return ""
+    said = _QUOTING.sub("", str(error)[:4000].replace("\\n", " "))
+    if "loc:" in said:
+        said = _ECHO.sub("", said)
+    param = _details(error.body or b"").get("param")
+    return f"{said} param: {param}, code: {error.code}" if isinstance(param, str) else said
 
 
 def is_anthropic_error(body: bytes) -> bool:

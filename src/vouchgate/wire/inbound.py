@@ -24,6 +24,7 @@ from vouchgate.wire.format import Format, Stamp
 from vouchgate.wire.outbound import is_native
 from vouchgate.wire.portable import FREEFORM_KEY, is_portable_id, portable_name
 from vouchgate.wire.responses.write_request import limit_of
+from vouchgate.wire.stop_sequences import StopSequences
 
 
 class Restorer:
@@ -43,9 +44,11 @@ class Restorer:
         self._ids: set[str] | None = None
         self._held: list[Event] = []
         self._first_is_live = False
+        self._stops = StopSequences(request.stop) if translated and request.stop else None
 
     def restore(self, events: Iterable[Event]) -> list[Event]:
-        return [restored for event in events for restored in self.feed(event)]
+        restored = [each for event in events for each in self.feed(event)]
+        return self._stops.cut(restored) if self._stops else restored
 
     def feed(self, event: Event) -> list[Event]:
         if isinstance(event, Finish):
@@ -62,6 +65,8 @@ class Restorer:
 
     def _finish(self, finish: Finish) -> Finish:
         """Mark a reply that reached the token limit as cut off. llama.cpp calls it completed."""
+        if finish.usage and not finish.usage.input:  # no prompt is empty, so nobody counted
+            finish = structs.replace(finish, usage=None)
         at_limit = self._limit and finish.usage and finish.usage.output >= self._limit
         if at_limit and finish.stop in (Stop.END, Stop.TOOL_CALLS):
             return structs.replace(finish, stop=Stop.LENGTH)

@@ -8,7 +8,9 @@ from vouchgate.wire import sse
 from vouchgate.wire.chat.call_positions import CallPositions
 from vouchgate.wire.chat.patch_request import HISTORY, is_valid_id
 from vouchgate.wire.documents import Fields, dump, salvage
+from vouchgate.wire.faults import error_inside, may_report_error
 from vouchgate.wire.mending import CallIds, Mender, object_at, objects_in, updated
+from vouchgate.wire.openai import encode_error
 
 _NAMED = re.compile(rb'"name"\s*:\s*"[^"]')  # only a call's first fragment has its name
 
@@ -21,6 +23,8 @@ class _Mender(Mender):
         self._has_changed = False
 
     def _may_need_mending(self, data: bytes) -> bool:
+        if may_report_error(data):
+            return True
         return b'"tool_calls"' in data and (self._has_changed or bool(_NAMED.search(data)))
 
     def _mend_whole(self, reply: Json) -> bool:
@@ -30,6 +34,13 @@ class _Mender(Mender):
         return self._has_changed
 
     def _mend_event(self, event: Json, raw: bytes) -> bytes:
+        # The SDKs raise only an error that is at the top of an event.
+        if (
+            not event.get("error")
+            and may_report_error(raw)
+            and (error := error_inside(dump(event)))
+        ):
+            return sse.frame(encode_error(error))
         changes = [
             self._mend_fragment(fragment, choice)
             for choice in objects_in(event.get("choices"))

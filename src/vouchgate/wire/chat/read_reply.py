@@ -19,16 +19,21 @@ from vouchgate.wire import sse
 from vouchgate.wire.chat.call_positions import CallPositions
 from vouchgate.wire.chat.read_request import Call, Function
 from vouchgate.wire.documents import dump, load_reply, salvage
-from vouchgate.wire.faults import read_error
+from vouchgate.wire.faults import error_inside
 from vouchgate.wire.openai import read_logprobs
 
 DONE = b"[DONE]"
 _STOPS = {
-    "stop": Stop.END,
-    "tool_calls": Stop.TOOL_CALLS,
-    "function_call": Stop.TOOL_CALLS,
-    "length": Stop.LENGTH,
-    "content_filter": Stop.REFUSAL,
+    reason: stop
+    for stop, reasons in {
+        Stop.END: "stop eos eos_token end end_turn stop_sequence complete",
+        Stop.TOOL_CALLS: "tool_calls tool_call tool_use function_call",
+        Stop.LENGTH: "length max_tokens model_length model_context_window_exceeded",
+        Stop.REFUSAL: "content_filter refusal sensitive safety recitation prohibited_content",
+        # The server gave up on the reply.
+        Stop.UNKNOWN: "abort insufficient_system_resource network_error repetition",
+    }.items()
+    for reason in reasons.split()
 }
 
 
@@ -48,6 +53,13 @@ class _CallFragment(Struct):
 class _Piece(Struct):
     type: str
     text: str = ""
+    thinking: "str | list[_Piece] | None" = None
+
+    @property
+    def thought(self) -> str:
+        if isinstance(self.thinking, list):
+            return "".join(piece.text for piece in self.thinking)
+        return self.thinking or ""
 
 
 class _Said(Struct):
@@ -61,6 +73,12 @@ class _Said(Struct):
         if isinstance(self.content, list):  # as Mistral sends it
             return "".join(piece.text for piece in self.content if piece.type == "text")
         return self.content or ""
+
+    @property
+    def thought(self) -> str | None:
+        if isinstance(self.content, list) and not (self.reasoning_content or self.reasoning):
+            return "".join(piece.thought for piece in self.content)
+        return self.reasoning_content or self.reasoning
 
 
 class _Message(_Said):
@@ -79,7 +97,6 @@ class _Choice(Struct):
     delta: _Delta | None = None
     finish_reason: str | None = None
     logprobs: Any = None
-    error: Any = None  # OpenRouter
 
 
 class Completion(Struct):
@@ -87,8 +104,6 @@ class Completion(Struct):
 
     choices: list[_Choice] | None = None
     usage: Any = None
-    error: Any = None
-    object: str | None = None
 
 
 class _PromptDetails(Struct):
@@ -136,16 +151,19 @@ class _StreamDecoder:
         self._stop: Stop | None = None
         self._usage: Usage | None = None
         self._positions = CallPositions()
+        self._is_empty = True
 
     def feed(self, frame: sse.Frame) -> list[Event]:
         if frame.data == DONE:
+            if self._is_empty:  # as LM Studio answers a prompt that is too long
+                raise BackendError(Fault.MALFORMED, "The model server's stream has no reply in it.")
             return [Finish(self._stop, self._usage)]
         chunk = _completion(frame.data)
         self._usage = read_usage(chunk.usage) or self._usage
         choice = _only_choice(chunk)
         if choice is None:
             return []
-        self._stop = _stop(choice) or self._stop
+        self._stop, self._is_empty = _stop(choice) or self._stop, False
         if choice.delta is None:
             return []
         events = _deltas(choice.delta, choice)
@@ -176,21 +194,13 @@ def ends_stream(block: bytes) -> bool:
 
 
 def _is_last(frame: sse.Frame) -> bool:
-    data = frame.data
-    try:
-        return data == DONE or (b'"error"' in data and bool(load_reply(data, Json).get("error")))
-    except BackendError:
-        return False
+    return frame.data == DONE or error_inside(frame.data) is not None
 
 
 def _completion(data: bytes) -> Completion:
-    completion = load_reply(data, Completion)
-    if completion.error or completion.object == "error":
-        raise read_error(data)
-    for choice in completion.choices or ():
-        if choice.error or choice.finish_reason == "error":
-            raise read_error(dump({"error": choice.error or "The model failed in mid-reply."}))
-    return completion
+    if error := error_inside(data):
+        raise error
+    return load_reply(data, Completion)
 
 
 def _only_choice(completion: Completion) -> _Choice | None:
@@ -204,7 +214,7 @@ def _only_choice(completion: Completion) -> _Choice | None:
 def _deltas(said: _Said, choice: _Choice) -> list[Event]:
     logprobs = read_logprobs((salvage(choice.logprobs, _Logprobs) or _Logprobs()).content)
     events: list[Event] = []
-    if reasoning := said.reasoning_content or said.reasoning:
+    if reasoning := said.thought:
         events.append(Delta(Reasoning, reasoning))
     # Without text, logprobs beside reasoning describe a reasoning token.
     if said.text or (logprobs and not reasoning):
@@ -215,7 +225,8 @@ def _deltas(said: _Said, choice: _Choice) -> list[Event]:
 
 
 def _stop(choice: _Choice) -> Stop | None:
-    return _STOPS.get(choice.finish_reason, Stop.UNKNOWN) if choice.finish_reason else None
+    reason = choice.finish_reason
+    return _STOPS.get(reason.lower(), Stop.UNKNOWN) if reason else None
 
 
 def read_usage(counts: object) -> Usage | None:

@@ -202,7 +202,7 @@ def _message(message: _Message, source: Json, index: int) -> Message:
 
 def _content(content: list[Json], index: int, *, is_result: bool) -> tuple[Part, ...]:
     parts = [_part(part, f"messages[{index}].content[{n}]") for n, part in enumerate(content)]
-    return tuple(part for part in parts if not (is_result and type(part) is Refusal))
+    return tuple(part for part in parts if not (is_result and type(part) in (Refusal, Reasoning)))
 
 
 class _Attachment(Struct):
@@ -215,7 +215,7 @@ class _Attachment(Struct):
     filename: str | None = None
 
 
-def _part(part: Json, where: str) -> Text | Media | Refusal:
+def _part(part: Json, where: str) -> Text | Media | Refusal | Reasoning:
     kind = shaped(part.get("type"), str, f"{where}.type")
     value, where = part.get(kind), f"{where}.{kind}"
     match kind:
@@ -223,6 +223,8 @@ def _part(part: Json, where: str) -> Text | Media | Refusal:
             return Text(shaped(value, str, where), source=part)
         case "refusal":
             return Refusal(shaped(value, str, where), source=part)
+        case "thinking":  # as Mistral's replies have it
+            return Reasoning("", source=part)
         case "image_url":
             image = shaped({"url": value} if isinstance(value, str) else value, _Attachment, where)
             return Media("image", image.url, detail=image.detail, source=part)
