@@ -88,7 +88,8 @@ async def test_a_refused_effort_is_left_out_of_the_attempt(config, effort):
         result = await gateway.chat(reasoning_effort=effort, **SHORT)
     assert result.reason == "verified"
     calls = gateway.finished[0].incoming.caller.meters
-    assert [call.outcome for call in calls if call.purpose == "attempt"] == ["refused", "ok"]
+    *refused, last = [call.outcome for call in calls if call.purpose == "attempt"]
+    assert ({*refused}, last) == ({"refused"}, "ok")
 
 
 async def test_a_prompt_that_is_cut_to_the_window_escalates(config):

@@ -1,7 +1,6 @@
 """Chat servers with rules of their own, each as a mock that refuses what breaks them."""
 
 import json
-import re
 from typing import get_args
 
 import pytest
@@ -9,86 +8,33 @@ import pytest
 from tests.support.agent import COMPACTED, DIGEST, NOTE, NOTED, long_run
 from tests.support.histories import BASH, OK, assistant, run, system, user
 from tests.support.recordings import conversations
-from tests.support.samples import MESSAGES, question
+from tests.support.samples import MESSAGES, RESPONSES, agent_run, question
 from tests.support.script import Say, error, score
+from tests.wire.strict_hosts import RULES, mistral
 from vouchgate.config.settings import ProfileName
 from vouchgate.errors import Fault
 from vouchgate.wire.chat import adaptations
 from vouchgate.wire.faults import read_error
 from vouchgate.wire.profiles import PROFILES, adapted, needs_of
 
-
-def steps(body):
-    return [message for message in body["messages"] if message.get("tool_calls")]
-
-
-def gemma(body):
-    """As its template counts: only the user's messages and the assistant's without calls."""
-    roles = [m["role"] for m in body["messages"] if m["role"] != "tool" and not m.get("tool_calls")]
-    roles = roles[1:] if roles[0] == "system" else roles
-    if roles != (["user", "assistant"] * len(roles))[: len(roles)]:
-        return error(500, "Conversation roles must alternate user/assistant/user/assistant/...")
-    return None
-
-
-def mistral(body):
-    roles = " ".join(message["role"] for message in body["messages"])
-    if "tool user" in roles:
-        return error(400, "Unexpected role 'user' after role 'tool'")
-    for call in (call for step in steps(body) for call in step["tool_calls"]):
-        if not re.fullmatch("[a-zA-Z0-9]{9}", call["id"]):
-            return error(404, "Tool call id was x but must be a-z, A-Z, 0-9, with a length of 9.")
-    if any("reasoning_content" in message for message in body["messages"]):
-        detail = [{"type": "extra_forbidden", "loc": ["body", "messages", "reasoning_content"]}]
-        return Say(status=422, body={"object": "error", "message": {"detail": detail}})
-    return gemma(body)
-
-
-def gemini(body):
-    if all(step["tool_calls"][0].get("extra_content") for step in steps(body)):
-        return None
-    words = b"Function call is missing a thought_signature in functionCall parts."
-    return Say(status=400, body=b'[{"error": {"code": 400, "message": "%s"}}]' % words)
-
-
-def deepseek(body):
-    if all(isinstance(step.get("reasoning_content"), str) for step in steps(body)):
-        return None
-    return error(400, "The reasoning_content in the thinking mode must be passed back to the API.")
-
-
-def groq(body):
-    if any("reasoning_content" in message for message in body["messages"]):
-        return error(400, "'messages.1' : property 'reasoning_content' is unsupported")
-    return None
-
-
-def openai_reasoning(body):
-    if "max_tokens" in body:
-        words = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
-        return error(400, words)
-    return error(400, "Unsupported parameter: 'stop' is not supported.") if "stop" in body else None
-
-
-RULES = {rule.__name__: rule for rule in (gemma, mistral, gemini, deepseek, groq, openai_reasoning)}
+# No refusal tells of a cache that goes unused.
+CHOSEN = [(name, True) for name in RULES]
+CHOSEN += [(name, False) for name in RULES if name != "openrouter_claude"]
 
 
 def obeying(rule, otherwise):
     return lambda call: rule(call.body) or otherwise
 
 
-def test_every_profile_with_refusals_has_a_mock_and_can_be_named():
-    assert (
-        {*RULES}
-        == {*PROFILES} - {"openrouter_claude"}
-        == {*get_args(ProfileName)} - {"plain", "openrouter_claude"}
-    )
+def test_every_profile_has_a_mock_with_a_source_and_can_be_named():
+    assert {*RULES} == {*PROFILES} == {*get_args(ProfileName)} - {"plain"}
+    assert all("https://" in rule.__doc__ for rule in RULES.values())
 
 
-@pytest.mark.parametrize("by_hand", [False, True])
 @pytest.mark.parametrize("route", [NOTED, COMPACTED], ids=["note", "digest"])
-@pytest.mark.parametrize("profile", RULES)
+@pytest.mark.parametrize(("profile", "by_hand"), CHOSEN)
 async def test_a_handoff_of_another_models_steps(start, backend, stream, profile, route, by_hand):
+    backend.extra_fields = {"cache_control"}
     backend.on(serve=obeying(RULES[profile], "capable answer"))
     gateway = await start(cloud={"profile": profile if by_hand else None}, **route)
     tries = []
@@ -100,6 +46,70 @@ async def test_a_handoff_of_another_models_steps(start, backend, stream, profile
         assert (result.text, NOTE in backend.last("serve").text) == ("capable answer", True)
         tries.append(len(backend.asked("serve")))
     assert (tries if by_hand else tries[2:]) == [1] * (3 if by_hand else 1)
+
+
+@pytest.mark.parametrize("client", [MESSAGES, RESPONSES])
+@pytest.mark.parametrize("profile", RULES)
+async def test_a_run_goes_on_after_its_handoff(start, connect, backend, client, profile):
+    backend.extra_fields = {"cache_control"}
+    step = Say(calls=[("bash", {"command": "ls"})], reasoning="Hm.")
+    replies = iter([step, "Done."])
+    backend.on(attempt=[step, "All done."])
+    backend.on(serve=lambda call: RULES[profile](call.body) or next(replies))
+    named = profile if profile == "openrouter_claude" else None
+    sdk, body = connect(client, await start(cloud={"profile": named}, **NOTED)), agent_run(client)
+    for _ in range(2):
+        sdk.answer(body, await sdk.ask(body), "fine")
+    assert (await sdk.ask(body)).text == "Done."
+    assert (len(backend.last("serve").calls()), NOTE in backend.last("serve").text) == (2, True)
+
+
+async def test_a_template_that_refuses_inside_a_200_is_obeyed(gateway, backend):
+    def attempt(call):
+        words = b'data: {"error": {"message": "Conversation roles must alternate"}}\n\n'
+        return Say(body=words) if RULES["gemma"](call.body) else "local answer"
+
+    backend.on(attempt=attempt, readout=score(0.9))
+    for _ in range(2):
+        assert (await gateway.chat([user("A"), user("B")], stream=True)).reason == "verified"
+    assert len(backend.asked("attempt")) == 3
+
+
+@pytest.mark.parametrize(
+    ("history", "words", "sent"),
+    [
+        (
+            [user("Hi") | {"timestamp": 1}],
+            "'messages.0' : for 'role:user' the following must be satisfied"
+            "[('messages.0' : property 'timestamp' is unsupported)]",
+            [user("Hi")],
+        ),
+        (
+            [{"role": "developer", "content": "Be brief."}, user("Hi")],
+            "messages[0].role: unknown variant `developer`, expected one of `system`, `user`",
+            [system("Be brief."), user("Hi")],
+        ),
+        (
+            [user("Hi"), assistant("Sum up.")],
+            "Assistant response prefill is incompatible with enable_thinking.",
+            [user("Hi"), assistant("Sum up."), user("(Go on from where your last message ends.)")],
+        ),
+        (
+            [user("Hi"), assistant("A") | {"reasoning_content": "Hm."}, user("B")],
+            "Cannot pass both content and thinking in an assistant message with tool calls!",
+            [user("Hi"), assistant("A"), user("B")],
+        ),
+        (
+            [user("Hi"), assistant("A") | {"reasoning_details": [{"data": "x"}]}, user("B")],
+            "Unable to submit request because Thought signature is not valid",
+            [user("Hi"), assistant("A"), user("B")],
+        ),
+    ],
+)
+async def test_a_refused_history_is_mended(gateway, backend, history, words, sent):
+    backend.on(serve=[error(400, words), "Hello."])
+    assert (await gateway.chat(history, model="direct", user="me")).text == "Hello."
+    assert backend.last("serve").body == {"model": "big", "messages": sent, "user": "me"}
 
 
 async def test_a_local_template_is_known_by_its_models_name(start, backend):
@@ -134,6 +144,7 @@ def test_a_real_signature_stays():
         ("api.openai.com", "gpt-4.1", None, []),
         ("127.0.0.1:11434", "gpt-oss:20b", None, []),
         ("openrouter.ai", "anthropic/claude-sonnet-5", None, ["openrouter_claude"]),
+        ("openrouter.ai", "google/gemini-3-pro", None, ["openrouter_gemini"]),
         ("gemma-box:8080", "qwen3", None, []),
         ("127.0.0.1:8080", "ministral-3-8b", "plain", []),
     ],

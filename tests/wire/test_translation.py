@@ -138,7 +138,6 @@ FILE_ID = {"type": "input_file", "file_id": "file-1"}
         (RESPONSES, {"text": [FILE_ID]}, MESSAGES, "`file_id`"),
         (CHAT, {"n": 2}, MESSAGES, "`n`"),
         (CHAT, {"logit_bias": {"42": -100}}, RESPONSES, "`logit_bias`"),
-        (CHAT, {"stop": "END"}, RESPONSES, "stop sequence"),
         (CHAT, {"text": [AUDIO]}, MESSAGES, "audio"),
         (MESSAGES, {"stop_sequences": list("abcde")}, CHAT, "over 4 stop sequences"),
         (MESSAGES, {"compaction": {"type": "summarize"}}, CHAT, "`compaction`"),

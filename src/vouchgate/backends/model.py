@@ -10,6 +10,7 @@ from vouchgate.backends.buffering import Buffered, Watch, buffer
 from vouchgate.backends.caller import Caller
 from vouchgate.backends.calls import Meter
 from vouchgate.backends.http import MayRetry, Purpose, Response
+from vouchgate.backends.kept_reasoning import Listener, ListeningMeter
 from vouchgate.backends.server import Server
 from vouchgate.config import ANY_MODEL
 from vouchgate.conversation.edits import with_system_prompt
@@ -19,9 +20,12 @@ from vouchgate.errors import BackendError
 from vouchgate.offload import offload
 from vouchgate.wire import CHAT, quirks
 from vouchgate.wire.chat import own_logprobs
+from vouchgate.wire.chat.adaptations import reasoning_on_calls
+from vouchgate.wire.corrections import Leeway
 from vouchgate.wire.documents import Fields, dump, salvage
+from vouchgate.wire.headers import presented_key
 from vouchgate.wire.outbound import encode_for, is_native, simplified
-from vouchgate.wire.profiles import Adaptation, adapted, called_for_by
+from vouchgate.wire.profiles import WANTING_REASONING, Adaptation, called_for_by
 
 _COUNT_SECONDS = 30
 _FOR_THE_CLIENT = (Purpose.SERVE, Purpose.ATTEMPT, Purpose.AUDIT, Purpose.SAMPLE)
@@ -40,7 +44,7 @@ class Model:
         self.id = self.caller.model if self.target.id == ANY_MODEL else self.target.id
         self.has_successor = may_retry is not None
         self._may_retry = may_retry
-        self._asked_for: set[Adaptation] = set()  # by refusals, and not yet known to work
+        self._hinted: set[Adaptation] = set()  # by a refusal that came inside a 200
 
     @property
     def default_limit(self) -> int | None:
@@ -58,12 +62,14 @@ class Model:
 
     async def forward(self, fields: Fields, *, stream: bool) -> Response:
         """Open a `serve` call with fields that are already in this model's format."""
-        return await self._send(self._with_effort(fields), purpose=Purpose.SERVE, relayed=stream)
+        leeway = Leeway(False, self._operators)
+        return await self._post(self._with_effort(fields), Purpose.SERVE, leeway, relayed=stream)
 
     async def serve(self, request: Request, purpose: Purpose = Purpose.SERVE) -> Response:
         """Raises `RequestError` if this model's format cannot say what the request asks."""
-        fields, ours = await offload(self._encode, request, attempt=False)
-        return await self._post(fields, ours, purpose, relayed=request.stream)
+        fields = await offload(self._encode, request, attempt=False)
+        leeway = Leeway(not is_native(request, self.wire), self._operators)
+        return await self._post(fields, purpose, leeway, relayed=request.stream)
 
     async def attempt(
         self,
@@ -74,8 +80,15 @@ class Model:
         has_gone_wrong: Watch | None = None,
     ) -> Buffered:
         asks = wants_logprobs and self.wire is CHAT and own_logprobs.may_ask(request)
-        response, request = await self.open_attempt(request, purpose, adds_logprobs=asks)
-        return await buffer(response, self.wire, request, has_gone_wrong, hides_logprobs=asks)
+        while True:
+            response, sent = await self.open_attempt(request, purpose, adds_logprobs=asks)
+            try:
+                return await buffer(response, self.wire, sent, has_gone_wrong, hides_logprobs=asks)
+            except BackendError as error:  # some servers apply their template after the 200
+                hints = called_for_by(error) - self._hinted - self.server.needs(self.id)
+                if self.wire is not CHAT or not hints:
+                    raise
+                self._hinted |= hints
 
     async def open_attempt(
         self, request: Request, purpose: Purpose = Purpose.ATTEMPT, *, adds_logprobs: bool = False
@@ -94,23 +107,21 @@ class Model:
         return await post(simple), simple
 
     async def _post_attempt(self, purpose: Purpose, extras: Fields, request: Request) -> Response:
-        fields, ours = await offload(self._encode, request, attempt=True)
+        fields = await offload(self._encode, request, attempt=True)
         if quirks.lacks_plain_limit(fields):
-            fields, ours = quirks.with_plain_limit(fields), ours | {"max_tokens"}
-        if not self.target.reasoning_effort:  # the client chose its effort for another model
-            ours |= quirks.EFFORTS & {*fields}
-        send = partial(self._send, purpose=purpose, relayed=False)
-        refused = self.server.refused_fields(self.id)
-        return await refused.post(send, fields | extras, ours | extras.keys(), extras.keys())
+            fields = quirks.with_plain_limit(fields)
+        leeway = Leeway(not is_native(request, self.wire), self._operators, extras.keys())
+        return await self._post(fields | extras, purpose, leeway)
 
     async def ask(self, request: Request, purpose: Purpose, *, thinking: bool) -> Reply:
         """One of the gateway's own questions. The target's system prompt stays out of it."""
         fields = self.wire.encode_request(request)
-        switches = {} if thinking else self.wire.THINKING_OFF
-        ours = quirks.ADJUSTABLE & {*fields, *switches}
-        fields = self._with_effort(fields) if thinking else fields | switches
-        response = await self._post(fields, ours, purpose, switches=switches.keys())
-        return (await buffer(response, self.wire, request)).reply
+        if thinking:
+            fields, leeway = self._with_effort(fields), Leeway(True, self._operators)
+        else:
+            switches = self.wire.THINKING_OFF
+            fields, leeway = fields | switches, Leeway(True, switches=switches.keys())
+        return (await buffer(await self._post(fields, purpose, leeway), self.wire, request)).reply
 
     async def count_tokens(self, fields: Fields) -> bytes:
         """For a model that speaks Messages. The target's other fields are unknown there."""
@@ -118,68 +129,64 @@ class Model:
         body = dump({**fields, "model": self.id})
         return await self.endpoint.probe(url, _COUNT_SECONDS, body, self._headers(relays=True))
 
-    def _encode(self, request: Request, *, attempt: bool) -> tuple[Fields, Set[str]]:
-        """The fields, and those among them that neither the client nor the operator wrote."""
+    def _encode(self, request: Request, *, attempt: bool) -> Fields:
         request = with_system_prompt(request, self.target.system_prompt)
-        if is_native(request, self.wire):
-            return self._with_effort(encode_for(self.wire, request, attempt=attempt)), set()
-        request = structs.replace(request, max_tokens=request.max_tokens or self.default_limit)
-        plain = encode_for(self.wire, request)
-        fields = self._with_effort(plain)
-        return fields, {
-            name for name in quirks.ADJUSTABLE & {*plain} if fields[name] is plain[name]
-        }
+        if not is_native(request, self.wire):
+            request = structs.replace(request, max_tokens=request.max_tokens or self.default_limit)
+        return self._with_effort(encode_for(self.wire, request, attempt=attempt))
+
+    @property
+    def _operators(self) -> Set[str]:
+        """The fields that the target's `reasoning_effort` sets."""
+        return self._with_effort({}).keys()
 
     async def _post(
-        self,
-        fields: Fields,
-        ours: Set[str],
-        purpose: Purpose,
-        *,
-        switches: Set[str] = frozenset(),
-        relayed: bool = False,
+        self, fields: Fields, purpose: Purpose, leeway: Leeway, *, relayed: bool = False
     ) -> Response:
-        send = partial(self._send, purpose=purpose, relayed=relayed)
-        if not ours:
-            return await send(fields)
-        return await self.server.refused_fields(self.id).post(send, fields, ours, switches)
+        lessons = self.server.refused_fields(self.id)
+        known = self.server.needs(self.id) if self.wire is CHAT else None
+        # A Chat client's own request keeps its bytes and goes unread, unless the model minds.
+        is_ours = leeway.rewritten or purpose is not Purpose.SERVE
 
-    async def _send(self, fields: Fields, *, purpose: Purpose, relayed: bool) -> Response:
+        def keeps_reasoning(needs: Set[Adaptation] | None) -> bool:
+            is_wanted = is_ours or not WANTING_REASONING.isdisjoint(needs or ())
+            return is_wanted and known is not None and "tools" in fields
+
+        def send(body: bytes, needs: Set[Adaptation]) -> Awaitable[Response]:
+            listener = None
+            if keeps_reasoning(needs):
+                listener = partial(lessons.reasoning.keep, self._owner, reasoning_on_calls in needs)
+            return self._send(body, purpose, listener, relayed=relayed)
+
+        if keeps_reasoning(known):
+            fields = await offload(lessons.reasoning.restored, fields, self._owner)
+        return await lessons.post(send, self._completed, fields, leeway, known, self._hinted)
+
+    @property
+    def _owner(self) -> str | None:
+        return presented_key(self.caller.headers)
+
+    def _completed(self, fields: Fields) -> Fields:
         body = {**fields, "model": self.id}
         for name, value in self.target.extra_body.items():
             body.setdefault(name, value)
         for name in self.target.omit_body_fields:
             body.pop(name, None)
-        if self.wire is not CHAT:
-            return await self._send_body(body, purpose, relayed=relayed)
-        known = self.server.needs(self.id)
-        needs = known | self._asked_for
-        fitted = await offload(adapted, body, needs) if needs else body
-        while True:
-            try:
-                response = await self._send_body(fitted, purpose, relayed=relayed)
-            except BackendError as error:
-                if not (more := called_for_by(error) - needs):
-                    raise
-                self._asked_for |= more
-                refused, needs = fitted, needs | more
-                if dump(fitted := await offload(adapted, body, needs)) == dump(refused):
-                    raise
-            else:
-                known |= needs  # only what has worked is remembered
-                return response
+        return body
 
-    def _send_body(self, body: Fields, purpose: Purpose, *, relayed: bool) -> Awaitable[Response]:
+    def _send(
+        self, sent: bytes, purpose: Purpose, listener: Listener | None, *, relayed: bool
+    ) -> Awaitable[Response]:
         headers = self._headers(relays=purpose in _FOR_THE_CLIENT)
-        sent = dump(body)
-        new_meter = partial(self._new_meter, purpose, sent)
+        new_meter = partial(self._new_meter, purpose, sent, listener)
         return self.endpoint.post(
             sent, purpose, headers, new_meter, relayed=relayed, may_retry=self._may_retry
         )
 
-    def _new_meter(self, purpose: Purpose, sent: bytes) -> Meter:
+    def _new_meter(self, purpose: Purpose, sent: bytes, listener: Listener | None) -> Meter:
         price, host = self.target.price, self.server.distinguishing_host
-        meter = Meter(purpose.value, self.name, self.id, price, self.wire, sent, monotonic(), host)
+        call = purpose.value, self.name, self.id, price, self.wire, sent, monotonic(), host
+        meter = ListeningMeter(*call, listener=listener) if listener else Meter(*call)
         if self.caller.keeps_text and purpose is Purpose.SERVE:
             meter.kept = []
         self.caller.meters.append(meter)

@@ -37,6 +37,7 @@ ProfileName = Literal[
     "mistral",
     "openai_reasoning",
     "openrouter_claude",
+    "openrouter_gemini",
 ]
 Urls = Annotated[str | tuple[str, ...], Meta(description="a URL in quotes, or a list of them")]
 Names = Annotated[tuple[Name, ...], Meta(description='a list of names, such as ["a", "b"]')]

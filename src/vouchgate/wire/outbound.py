@@ -4,7 +4,8 @@ from msgspec import structs
 
 from vouchgate.conversation.edits import for_another_model, with_one_system_message
 from vouchgate.conversation.request import Request
-from vouchgate.wire import CHAT
+from vouchgate.wire import CHAT, RESPONSES
+from vouchgate.wire.chat.adaptations import no_opaque_data
 from vouchgate.wire.documents import Fields, too_deep
 from vouchgate.wire.format import Format
 from vouchgate.wire.portable import portable
@@ -44,8 +45,11 @@ def encode_for(wire: Format, request: Request, *, attempt: bool = False) -> Fiel
 def _encoded(wire: Format, request: Request, *, attempt: bool) -> Fields:
     origin = request.origin
     if origin is None or origin.format != wire.NAME:
+        if wire is RESPONSES and request.stop:  # it has none, so the reply is cut on its way back
+            request = structs.replace(request, stop=())
         return wire.encode_request(portable(for_another_model(request), wire.NAME))
     if attempt:
         request = for_another_model(request)
         request = with_one_system_message(request) if wire is CHAT else request
-    return wire.patch_request(request, dict(origin.fields), origin.decoded)
+    fields = wire.patch_request(request, dict(origin.fields), origin.decoded)
+    return no_opaque_data(fields) if attempt and wire is CHAT else fields

@@ -4,28 +4,57 @@ import re
 from collections.abc import Callable, Set
 from typing import NamedTuple
 
-from vouchgate.errors import BackendError
+from vouchgate.errors import BackendError, Fault
 from vouchgate.wire.chat import adaptations
 from vouchgate.wire.documents import Fields
+from vouchgate.wire.faults import words_of
 
 Adaptation = Callable[[Fields], Fields]
 
-# In the order that they are applied, each with the words of the refusal that calls for it.
+# In the order that they are applied, each with the unquoted words of the refusal that calls for it.
 _REFUSALS: dict[Adaptation, re.Pattern[str]] = {
     adaptation: re.compile(words, re.IGNORECASE)
     for adaptation, words in {
-        adaptations.completion_limit: r"use .?max_completion_tokens.? instead",
-        adaptations.no_stop: r"unsupported parameter: .?stop\b|\bstop.? is not supported",
-        adaptations.alternating_roles: r"roles must alternate|unexpected role .{1,12} after role",
+        adaptations.completion_limit: r"use max_completion_tokens|max_tokens is (?:not supp|unsupp)"
+        r"|(?:unsupported|unknown) parameter: max_tokens"
+        r"|max_tokens and max_completion_tokens|max_completion_tokens and max_tokens",
+        adaptations.plain_limit: r"(?:body, ?|(?:name|parameter|field|argument|supplied):? )"
+        r"max_completion_tokens|max_completion_tokens(?: is (?:not supp|unsupp)|: extra inputs)",
+        adaptations.no_stop: r"(?:(?:unsupported|unknown) param\w*:?|not support(?: parameter)?)"
+        r" stop\b|\bstop(?: parameter)? is (?:not supported|unsupported)",
+        adaptations.no_opaque_data: r"(?:invalid|corrupted) (?:thought )?signature"
+        r"|signature is not valid|bound to a different conversation|encrypted content",
+        adaptations.known_keys: r"messages\.\d+.{0,120}is unsupported"
+        r"|extra_forbidden.{0,30}body, ?messages|messages[.\[]\d+\S*:? extra inputs",
+        adaptations.no_reasoning: r"reasoning_(?:content|details) is (?:unsupported|not supp)"
+        r"|messages.{0,120}reasoning(?:_content|_details)?(?:\]| is unsupp|:? extra inputs)"
+        r"|cannot pass both content and thinking",
+        adaptations.no_developer_role: r"(?:variant|role|value):? developer|developer is not"
+        r"|tag developer|unexpected message role",
+        adaptations.no_prefill: r"prefill is incompatible|not support assistant message prefill"
+        r"|expected last role user",
+        adaptations.alternating_roles: r"roles must alternate|unexpected role .{1,12} after role"
+        r"|system message must be at the beginning|not support successive user",
         adaptations.short_call_ids: r"with a length of 9|call ids should be alphanumeric",
-        adaptations.thought_signatures: r"missing a .?thought_signature",
+        adaptations.thought_signatures: r"\A(?![\s\S]*OpenRouter reasoning details)[\s\S]*"
+        r"missing a thought_signature",
+        adaptations.signatures_in_details: r"OpenRouter reasoning details",
         adaptations.reasoning_on_calls: r"reasoning_content.{0,40}(?:passed back|is missing)"
-        r"|missing .?reasoning_content",
-        adaptations.no_reasoning: r"reasoning(?:_content|_details)?.? is (?:unsupported|not supp)"
-        r"|extra_forbidden.{0,200}reasoning",
+        r"|missing reasoning_content",
     }.items()
 }
 _IN_ORDER = (*_REFUSALS, adaptations.cache_markers)
+# These refusals are about one history, and say nothing of the next.
+NOT_REMEMBERED = frozenset({adaptations.no_opaque_data, adaptations.no_prefill})
+# A model that needs one of these wants its own reasoning back.
+WANTING_REASONING = frozenset(
+    {
+        adaptations.thought_signatures,
+        adaptations.signatures_in_details,
+        adaptations.reasoning_on_calls,
+        adaptations.cache_markers,
+    }
+)
 
 
 class Profile(NamedTuple):
@@ -35,22 +64,31 @@ class Profile(NamedTuple):
 
 PROFILES: dict[str, Profile] = {
     "deepseek": Profile(
-        (adaptations.reasoning_on_calls,), r"^api\.deepseek\.com | deepseek-(?:v[4-9]|reasoner)"
+        (adaptations.reasoning_on_calls, adaptations.no_opaque_data),
+        r"^api\.deepseek\.com | deepseek-(?:v[4-9]|reasoner)",
     ),
     "gemini": Profile(
         (adaptations.thought_signatures,), r"^generativelanguage\.googleapis\.com | gemini-[3-9]"
     ),
     "gemma": Profile((adaptations.alternating_roles,), r" .*gemma"),
-    "groq": Profile((adaptations.no_reasoning,), r"^api\.groq\.com "),
+    "groq": Profile((adaptations.no_reasoning, adaptations.no_opaque_data), r"^api\.groq\.com "),
     "mistral": Profile(
-        (adaptations.alternating_roles, adaptations.short_call_ids, adaptations.no_reasoning),
+        (
+            adaptations.alternating_roles,
+            adaptations.short_call_ids,
+            adaptations.no_reasoning,
+            adaptations.no_opaque_data,
+        ),
         r"^api\.mistral\.ai | .*(?:mis|minis|devs|magis|codes|mix|pix)tral",
     ),
     "openai_reasoning": Profile(
-        (adaptations.completion_limit, adaptations.no_stop),
+        (adaptations.completion_limit, adaptations.no_stop, adaptations.no_opaque_data),
         r"^(?:api\.openai\.com|\S+\.openai\.azure\.com) (?:o[3-9]|gpt-[5-9])",
     ),
     "openrouter_claude": Profile((adaptations.cache_markers,), r"^openrouter\.ai .*claude"),
+    "openrouter_gemini": Profile(
+        (adaptations.signatures_in_details,), r"^openrouter\.ai .*gemini-[3-9]"
+    ),
 }
 
 
@@ -67,7 +105,9 @@ def needs_of(host: str, model: str, by_hand: str | None) -> set[Adaptation]:
 
 def called_for_by(error: BackendError) -> set[Adaptation]:
     """Whatever its status: a template's refusal may be a 400, a 404 or a 500."""
-    said = f"{error} {(error.body or b'').decode(errors='replace')}"[:4000]
+    if error.fault is Fault.OVERFLOW:
+        return set()
+    said = words_of(error)
     return {adaptation for adaptation, words in _REFUSALS.items() if words.search(said)}
 
 

@@ -9,25 +9,31 @@ from msgspec import Raw
 
 from vouchgate.conversation.messages import Json
 from vouchgate.wire.documents import Fields, dump, optional
+from vouchgate.wire.mending import objects_in
 
 # Google documents this value for a call that another model wrote.
-_NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_PLACEHOLDER = "skip_thought_signature_validator"
+_NO_SIGNATURE = {"google": {"thought_signature": _PLACEHOLDER}}
+_NO_DETAILS = {"type": "reasoning.encrypted", "data": _PLACEHOLDER, "format": "google-gemini-v1"}
+_OPAQUE = re.compile(rb'"(?:reasoning_details|extra_content|thinking)"')
+_MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", "function_call", "prefix")
+_CALL_KEYS = ("id", "type", "function", "custom")
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _FILLER = "OK."  # templates that want a message in some place also refuse an empty one
+_GO_ON = "(Go on from where your last message ends.)"
 
 
 def completion_limit(fields: Fields) -> Fields:
-    if "max_tokens" not in fields:
-        return fields
-    kept = {name: value for name, value in fields.items() if name != "max_tokens"}
-    return {"max_completion_tokens": fields["max_tokens"], **kept}
+    return _renamed(fields, "max_tokens", "max_completion_tokens")
+
+
+def plain_limit(fields: Fields) -> Fields:
+    return _renamed(fields, "max_completion_tokens", "max_tokens")
 
 
 def no_stop(fields: Fields) -> Fields:
-    if "stop" not in fields:
-        return fields
-    return {name: value for name, value in fields.items() if name != "stop"}
+    return _without(fields, ("stop",)) if "stop" in fields else fields
 
 
 def thought_signatures(fields: Fields) -> Fields:
@@ -40,6 +46,57 @@ def thought_signatures(fields: Fields) -> Fields:
     return _each_message(fields, signed)
 
 
+def signatures_in_details(fields: Fields) -> Fields:
+    """Google's placeholder, in the place where OpenRouter carries a signature."""
+
+    def signed(message: Json) -> Json:
+        calls, details = _calls(message), objects_in(message.get("reasoning_details"))
+        if not calls or any(detail.get("type") == _NO_DETAILS["type"] for detail in details):
+            return message
+        placeholder = _NO_DETAILS | {"id": calls[0].get("id"), "index": 0}
+        return message | {"reasoning_details": [*details, placeholder]}
+
+    return _each_message(fields, signed)
+
+
+def no_opaque_data(fields: Fields) -> Fields:
+    """Drop the signatures and the forms of reasoning that only their own provider can read."""
+
+    def bare(message: Json) -> Json:
+        message = _without(message, ("reasoning_details", "extra_content"))
+        if isinstance(parts := message.get("content"), list):  # Mistral's reasoning is a part
+            said = [part for part in objects_in(parts) if part.get("type") != "thinking"]
+            message["content"] = parts if said == parts else said or ""
+        calls = [_without(call, ("extra_content",)) for call in _calls(message)]
+        return message | {"tool_calls": calls} if calls else message
+
+    return _each_message(fields, bare) if _OPAQUE.search(dump(fields.get("messages"))) else fields
+
+
+def known_keys(fields: Fields) -> Fields:
+    """Drop what clients and other servers add to messages. Reasoning has its own adaptation."""
+
+    def plain(message: Json) -> Json:
+        message = {key: message[key] for key in message if key in _MESSAGE_KEYS + _REASONING}
+        calls = [{key: call[key] for key in call if key in _CALL_KEYS} for call in _calls(message)]
+        return message | {"tool_calls": calls} if calls else message
+
+    return _each_message(fields, plain)
+
+
+def no_developer_role(fields: Fields) -> Fields:
+    return _each_message(fields, lambda m: m | {"role": "system"} if _is(m, "developer") else m)
+
+
+def no_prefill(fields: Fields) -> Fields:
+    messages = _messages(fields)
+    if not messages or not _is(messages[-1], "assistant") or _calls(messages[-1]):
+        return fields
+    if not messages[-1].get("content"):
+        return fields | {"messages": messages[:-1]}
+    return fields | {"messages": [*messages, {"role": "user", "content": _GO_ON}]}
+
+
 def reasoning_on_calls(fields: Fields) -> Fields:
     def with_reasoning(message: Json) -> Json:
         lacks_it = _calls(message) and not isinstance(message.get("reasoning_content"), str)
@@ -49,7 +106,7 @@ def reasoning_on_calls(fields: Fields) -> Fields:
 
 
 def no_reasoning(fields: Fields) -> Fields:
-    return _each_message(fields, lambda m: {key: m[key] for key in m if key not in _REASONING})
+    return _each_message(fields, lambda message: _without(message, _REASONING))
 
 
 def short_call_ids(fields: Fields) -> Fields:
@@ -102,6 +159,18 @@ def alternating_roles(fields: Fields) -> Fields:
             message = message | {"content": content}
         ordered.append(message | {"role": role})
     return fields if ordered == given else fields | {"messages": ordered}
+
+
+def _renamed(fields: Fields, old: str, new: str) -> Fields:
+    return {new: fields[old], **_without(fields, (old,))} if old in fields else fields
+
+
+def _without(holder: Json, keys: tuple[str, ...]) -> Json:
+    return {key: value for key, value in holder.items() if key not in keys}
+
+
+def _is(message: Json, role: str) -> bool:
+    return message.get("role") == role
 
 
 def _joined(first: Any, second: Any) -> Any:
