@@ -38,6 +38,7 @@ ProfileName = Literal[
     "mistral",
     "openai_reasoning",
     "openrouter_claude",
+    "openrouter_gemini",
 ]
 _CHEAP_EVIDENCE = ("readout", "confidence", "grounding", "signs")
 _EVIDENCE = (*_CHEAP_EVIDENCE, "agreement")
