@@ -59,7 +59,7 @@ def _head(call, kind):
 
 
 def _logprobs(say, call):
-    if say.top is None or not call.body.get("logprobs"):
+    if (say.top is None and not say.tokens) or not call.body.get("logprobs"):
         return None
     return {"content": say.logprobs, "refusal": None}
 

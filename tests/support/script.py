@@ -28,6 +28,7 @@ class Say:
     refusal: str = ""
     finish: str | None = "auto"  # as Chat spells it; Anthropic's other reasons pass as they are
     top: dict | None = None  # the first token's alternatives, as probabilities
+    tokens: list | None = None  # (token, probability) for the whole reply, in place of `top`
     prompt_tokens: int | None = None  # None: a quarter of the request's bytes
     cached_tokens: int = 0
     delay: float = 0
@@ -55,6 +56,11 @@ class Say:
 
     @property
     def logprobs(self):
+        if self.tokens:
+            return [
+                {"token": token, "logprob": math.log(chance), "bytes": None, "top_logprobs": []}
+                for token, chance in self.tokens
+            ]
         top = [
             {"token": token, "logprob": math.log(chance), "bytes": list(token.encode())}
             for token, chance in (self.top or {}).items()

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from vouchgate.errors import SetupError
 from vouchgate.gate.background import Background
-from vouchgate.gate.weighing import STARTING_WEIGHTS
 from vouchgate.learning.keeper import Keepers
 from vouchgate.learning.learner import Learner
 from vouchgate.learning.subject import Subject
@@ -50,4 +49,4 @@ class FeedbackReader:
 
 def _taught(rating: Rating, learner: Learner) -> Learner:
     """The ledger has no marks of the request, as they are made from its words."""
-    return learner.after_label(rating.features, (), STARTING_WEIGHTS, good=rating.good)
+    return learner.after_label((), rating.features, good=rating.good)

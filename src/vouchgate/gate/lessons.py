@@ -9,11 +9,11 @@ from vouchgate.gate.accounting import capable_answer
 from vouchgate.gate.journey import Journey
 from vouchgate.gate.weighing import STARTING_WEIGHTS
 from vouchgate.learning import account as moves
-from vouchgate.learning.account import Account, Audit, Outcome, Refusal, Result
+from vouchgate.learning.account import Account, Audit, Outcome, Result
 from vouchgate.offload import offload
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.comparison import agree, agree_without_bias
-from vouchgate.policy.reasons import Reason, Tier
+from vouchgate.policy.reasons import Reason
 
 # An outage, a hold or the account's state says nothing of the request.
 _IN_VAIN = (
@@ -42,17 +42,15 @@ async def learn_from(journey: Journey) -> None:
     in_vain = _was_in_vain(journey, outcome)
 
     def taught(account: Account) -> Account:
-        learner = account.learner
+        marks, features = journey.marks, score.features if score else {}
+        learner = account.learner.after_attempt(marks, features, STARTING_WEIGHTS, in_vain=in_vain)
+        if score and good is not None:
+            learner = learner.after_label(marks, features, good=good, weight=weight)
         if score and agreed is not None:
             account = moves.note_label(account, score.standing, bad=not agreed)
-        if score and good is not None:
-            facts = score.features, score.marks, STARTING_WEIGHTS
-            learner = learner.after_label(*facts, good=good, weight=weight)
-        if in_vain is not None:
-            learner = learner.after_attempt(journey.marks, was_in_vain=in_vain)
         return structs.replace(account, learner=learner)
 
-    if in_vain is not None or (score and (agreed, good) != (None, None)):
+    if score or in_vain is not None:
         await keeper.change(taught)
 
 
@@ -94,11 +92,10 @@ def _was_in_vain(journey: Journey, outcome: Outcome | None) -> bool | None:
     assert keeper
     if not (trace.turn and trace.reason) or trace.turn.has_steps or trace.reason is Reason.TRUSTED:
         return None
-    if journey.score and keeper.learner.is_hopeless(journey.score):
-        return True  # the account may have had budget to spare for it all the same
-    if trace.reason in _IN_VAIN or (outcome and outcome.refusal is Refusal.BELOW_CUTOFF):
-        return True
-    return False if trace.reason.tier is Tier.LOCAL or journey.score else None
+    if journey.score:
+        rank, is_served = (outcome.rank, outcome.served) if outcome else (0, False)
+        return keeper.learner.was_in_vain(journey.score, rank, is_served=is_served)
+    return True if trace.reason in _IN_VAIN else False if trace.reason is Reason.TOOL_CALL else None
 
 
 async def _reference(journey: Journey) -> Reply | None:

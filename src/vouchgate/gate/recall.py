@@ -79,7 +79,5 @@ async def plan_handoff(journey: Journey, claim: str) -> Rewrite | None:
 def apply_rewrite(journey: Journey, rewrite: Rewrite | None) -> None:
     trace, memory = journey.trace, journey.memory
     assert memory
-    trace.rewrite = rewrite
-    trace.rewritten = rewrite and rewritten(
-        trace.incoming.request, memory.turn, memory.prints, rewrite
-    )
+    facts = trace.incoming.request, memory.turn, memory.prints
+    trace.rewrite, trace.rewritten = rewrite, rewritten(*facts, rewrite) if rewrite else None

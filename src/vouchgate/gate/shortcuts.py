@@ -17,7 +17,7 @@ async def skip_if_hard(journey: Journey) -> Reason | None:
         return None
     if not keeper.learner.is_hard(journey.marks):
         return None
-    chance = chance_of(keeper.learner.waste.log_odds(journey.marks))
+    chance = chance_of(keeper.learner.waste.sum_at(journey.marks))
     explores = keeper.explores()
     words = f"an attempt is {chance:.0%} likely to be in vain"
     trace.add("predict", words + ", and is made as a trial" * explores)

@@ -7,19 +7,17 @@ from vouchgate.evidence.source import Case, Cost, Source
 from vouchgate.gate.gathering import LATE, gather
 from vouchgate.gate.journey import Journey
 from vouchgate.learning.account import Refusal
-from vouchgate.learning.learner import REQUEST, Score
+from vouchgate.learning.learner import CONTEXT, REQUEST, Score
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.reasons import Reason
 from vouchgate.trace.trace import Value, Weighing
 
-_BRANCHES = (Branch.ANSWER, Branch.AGENTIC)
 STARTING_WEIGHTS = {
     **{name: source.starting_weight for name, source in SOURCES.items() if source.starting_weight},
     REQUEST: 0.5,
     "checks": 4,
-    "length": 0,
-    **{f"{branch} branch": 0 for branch in _BRANCHES},
+    **dict.fromkeys(CONTEXT, 0),
 }
 _DIGITS = 3
 _NEAR = 1.3  # a ratio of odds, by which the cut-off may yet move
@@ -68,9 +66,11 @@ def score(journey: Journey, supposing: dict[str, Value] | None = None) -> Score:
     assert journey.account
     features = features_of(trace.evidence | (supposing or {}))
     if trace.attempt:
-        features["checks"] = float(journey.approval is Reason.CHECKED)
+        if journey.route.checker or journey.route.custom_checks:
+            features["checks"] = float(journey.approval is Reason.CHECKED)
         features["length"] = math.log10(len(answer_text(trace.attempt)) + 1)
-        features |= {f"{branch} branch": float(trace.branch is branch) for branch in _BRANCHES}
+        features["answer branch"] = float(trace.branch is Branch.ANSWER)
+        features["agentic branch"] = float(trace.branch is Branch.AGENTIC)
     return journey.account.learner.score(features, journey.marks, STARTING_WEIGHTS)
 
 

@@ -1,5 +1,7 @@
 """The learned score, and what a request alone foretells. The account's promise rests on neither."""
 
+from operator import mul, sub
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -7,9 +9,11 @@ from vouchgate.learning.labels import Tally
 from vouchgate.learning.odds import chance_of
 from vouchgate.learning.ranking import level_of
 from vouchgate.learning.regression import Features, Regression
-from vouchgate.learning.requests import Marks, RequestModel
+from vouchgate.learning.requests import Marks, Vector, with_outcome, with_request
 
 REQUEST = "request"  # the feature that holds what its marks foretell
+# Features that are no evidence by themselves, and so start with no weight.
+CONTEXT = ("length", "answer branch", "agentic branch")
 EXPLORING = 0.1  # the share of requests on which each shortcut is not taken
 
 _ENOUGH = 20  # labels, before anything is foretold
@@ -23,9 +27,7 @@ _RANK_STEP = 0.02  # in log-odds. Closer scores are ties.
 
 class Score(Struct, frozen=True):
     chance: float  # that the answer is good
-    # The same without the bias, for ranking. Learning moves the bias, and a score that sank
-    # with it would rank below all the recent ones, whatever its evidence.
-    standing: float
+    standing: float  # the same for ranking: see `Learner.drift`
     features: dict[str, float]
     contributions: dict[str, float]
     marks: Marks
@@ -33,58 +35,75 @@ class Score(Struct, frozen=True):
 
 class Learner(Struct, frozen=True, omit_defaults=True, gc=False):
     regression: Regression = Regression(terms={})
-    goodness: RequestModel = RequestModel()  # will the answer be good?
-    waste: RequestModel = RequestModel()  # will the attempt be in vain?
+    shares: Vector = Vector()
+    goodness: Vector = Vector()  # log-odds that the answer will be good
+    waste: Vector = Vector()  # log-odds that the attempt will be in vain
     tallies: dict[str, Tally] = {}  # of each source alone
+    # How far labels have moved the usual answer's log-odds, and the usual request's `goodness`.
+    # A score that sank with those would rank below all the recent ones, whatever its evidence.
+    drift: float = 0.0
+    goodness_drift: float = 0.0
 
     def score(self, features: Features, marks: Marks, starting_weights: Features) -> Score:
-        features = dict(features)
-        if marks:
-            features[REQUEST] = self.goodness.log_odds(marks) - self.goodness.usual
+        features = {**features, REQUEST: self.goodness.sum_at(marks) - self.goodness_drift}
         added = self.regression.knowing(starting_weights).contributions(features)
-        total = sum(added.values())
-        standing = chance_of(round(total / _RANK_STEP) * _RANK_STEP)
-        return Score(chance_of(self.regression.bias + total), standing, features, added, marks)
+        log_odds = self.regression.bias + sum(added.values())
+        standing = chance_of(round((log_odds - self.drift) / _RANK_STEP) * _RANK_STEP)
+        return Score(chance_of(log_odds), standing, features, added, marks)
+
+    def after_attempt(
+        self, marks: Marks, features: Features, starting_weights: Features, *, in_vain: bool | None
+    ) -> "Learner":
+        """Every attempt shows what is usual. It is told before its label."""
+        shares = with_request(self.shares, marks)
+        return replace(
+            self,
+            regression=self.regression.knowing(starting_weights).having_seen(features),
+            shares=shares,
+            waste=self.waste
+            if in_vain is None
+            else with_outcome(self.waste, shares, marks, in_vain),
+        )
 
     def after_label(
-        self,
-        features: Features,
-        marks: Marks,
-        starting_weights: Features,
-        *,
-        good: bool,
-        weight: float = 1,
+        self, marks: Marks, features: Features, *, good: bool, weight: float = 1
     ) -> "Learner":
         """`weight` is the number of answers that this one stands for."""
-        weight = min(weight, _MOST_WEIGHT)
+        weight, goodness = min(weight, _MOST_WEIGHT), self.goodness
+        regression = self.regression.after(features, good, weight)
+        if marks:
+            goodness = with_outcome(goodness, self.shares, marks, good, weight)
+        steps = map(sub, goodness.at(marks), self.goodness.at(marks))
         tallies = {
             name: self.tallies.get(name, Tally()).add(level_of(chance_of(value)), not good)
             for name, value in features.items()
-            if starting_weights.get(name)
+            if name not in CONTEXT
         }
         return replace(
             self,
-            regression=self.regression.knowing(starting_weights).after(features, good, weight),
-            goodness=self.goodness.after(marks, good, weight) if marks else self.goodness,
+            regression=regression,
+            goodness=goodness,
             tallies=self.tallies | tallies,
+            drift=self.drift + regression.bias - self.regression.bias,
+            goodness_drift=self.goodness_drift + sum(map(mul, steps, self.shares.at(marks))),
         )
-
-    def after_attempt(self, marks: Marks, *, was_in_vain: bool) -> "Learner":
-        return replace(self, waste=self.waste.after(marks, was_in_vain))
 
     def adds_nothing(self, source: str) -> bool:
         term = self.regression.terms.get(source)
         return term is not None and term.labels >= _ENOUGH_TO_DROP and term.gain < _LEAST_GAIN
 
-    def is_hopeless(self, score: Score) -> bool:
-        return self.goodness.labels >= _ENOUGH and score.chance < _HOPELESS
+    def was_in_vain(self, score: Score, rank: float, *, is_served: bool) -> bool:
+        """Was the answer among the worse ones? A budget that is tight, or ample, has no say."""
+        if self.goodness.lessons >= _ENOUGH and score.chance < _HOPELESS:
+            return True
+        return rank >= 0.5 and (not is_served or score.chance < 0.5)
 
     def is_hard(self, marks: Marks) -> bool:
-        chance = chance_of(self.waste.log_odds(marks))
-        return self.waste.labels >= _ENOUGH and chance >= _NEARLY_CERTAIN
+        chance = chance_of(self.waste.sum_at(marks))
+        return self.waste.lessons >= _ENOUGH and chance >= _NEARLY_CERTAIN
 
     def is_easy(self, marks: Marks, max_loss: float) -> bool:
         """So likely to be good that the account could afford every request like it."""
-        if self.goodness.labels < _ENOUGH or self.waste.log_odds(marks) >= 0:
+        if self.goodness.lessons < _ENOUGH or self.waste.sum_at(marks) >= 0:
             return False
-        return chance_of(self.goodness.log_odds(marks)) >= 1 - min(max_loss, _HOPELESS)
+        return chance_of(self.goodness.sum_at(marks)) >= 1 - min(max_loss, _HOPELESS)

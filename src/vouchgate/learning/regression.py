@@ -15,14 +15,15 @@ Features = Mapping[str, float]
 
 _FIRST_VARIANCE = 1.0
 _DRIFT = 1 / 2000  # the share of that doubt which each label brings back
-_MEMORY = 200  # in labels, for means and gains
+_MEMORY = 200  # in answers for a mean, and in labels for a gain
 _DIGITS = 6
 
 
 class Term(Struct, frozen=True, array_like=True, gc=False):
     weight: float
     mean: float = 0.0
-    labels: int = 0  # that had this feature
+    seen: int = 0  # answers that had this feature
+    labels: int = 0
     gain: float = 0.0  # the log loss that it has lately saved, on labels not yet learnt from
 
 
@@ -52,23 +53,26 @@ class Regression(Struct, frozen=True, gc=False):
         terms = ((name, self.terms.get(name)) for name in features)
         return {name: term.weight * (features[name] - term.mean) for name, term in terms if term}
 
-    def after(self, features: Features, outcome: bool, weight: float) -> "Regression":
-        return self._having_seen(features, outcome)._fitted(features, outcome, weight)
+    def having_seen(self, features: Features) -> "Regression":
+        """With new means. The bias makes up for them, so no prediction changes."""
+        terms, moved = dict(self.terms), 0.0
+        for name, part in self.contributions(features).items():
+            term = terms[name]
+            fresh = 1 / min(term.seen + 1, _MEMORY)
+            mean = term.mean + fresh * (features[name] - term.mean)
+            terms[name] = replace(term, mean=mean, seen=term.seen + 1)
+            moved += fresh * part
+        return replace(self, bias=self.bias + moved, terms=terms)
 
-    def _having_seen(self, features: Features, outcome: bool) -> "Regression":
-        """New means and gains. The bias makes up for the means, so no prediction changes."""
-        added = self.contributions(features)
-        log_odds, bias, terms = self.bias + sum(added.values()), self.bias, dict(self.terms)
+    def after(self, features: Features, outcome: bool, weight: float) -> "Regression":
+        added, terms = self.contributions(features), dict(self.terms)
+        log_odds = self.bias + sum(added.values())
         for name, part in added.items():
             term = terms[name]
-            fresh = 1 / min(term.labels + 1, _MEMORY)
             saved = surprise(log_odds - part, outcome) - surprise(log_odds, outcome)
-            mean = term.mean + fresh * (features[name] - term.mean)
-            terms[name] = Term(
-                term.weight, mean, term.labels + 1, term.gain + fresh * (saved - term.gain)
-            )
-            bias += fresh * part
-        return replace(self, bias=bias, terms=terms)
+            gain = term.gain + (saved - term.gain) / min(term.labels + 1, _MEMORY)
+            terms[name] = replace(term, labels=term.labels + 1, gain=gain)
+        return replace(self, terms=terms)._fitted(features, outcome, weight)
 
     def _fitted(self, features: Features, outcome: bool, weight: float) -> "Regression":
         """One step of an extended Kalman filter."""

@@ -4,7 +4,6 @@ import math
 import re
 import struct
 from collections.abc import Iterator
-from operator import mul
 from zlib import crc32
 
 from msgspec import Struct
@@ -20,10 +19,10 @@ Marks = tuple[int, ...]
 _BUCKETS = 1024
 _VECTOR = struct.Struct(f"<{_BUCKETS}e")
 _NUMBER = struct.Struct("<e")
-_ZEROS = bytes(_VECTOR.size)
-_RATE = 0.6  # it never falls, so that a change of mind takes few labels
+_RATE = 0.8  # it never falls, so that a change of mind takes few labels
+_LEAST_PART = 0.02
 _DECAY = 0.999
-_MEMORY = 200  # in labels
+_MEMORY = 200  # in requests
 _ENDS = 200  # characters read at each end of a task, where its kind is usually stated
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+|[^\w\s]")
 _DIGITS = re.compile(r"\d+")
@@ -50,27 +49,39 @@ def _traits(request: Request, turn: Turn) -> Iterator[str]:
         yield from _WORD.findall(_DIGITS.sub(lambda digits: "0" * len(digits[0]), end.lower()))
 
 
-class RequestModel(Struct, frozen=True, omit_defaults=True, gc=False):
-    labels: int = 0
-    weights: bytes = _ZEROS
-    means: bytes = _ZEROS  # of each mark, over recent labels
-    usual: float = 0.0  # the log-odds of the mean request
+class Vector(Struct, frozen=True, array_like=True, gc=False):
+    """A number for each mark, and how many lessons have shaped them."""
+
+    lessons: int = 0
+    packed: bytes = bytes(_VECTOR.size)
 
     def __post_init__(self) -> None:
-        if not len(self.weights) == len(self.means) == _VECTOR.size:
+        if len(self.packed) != _VECTOR.size:
             raise ValueError("a vector has the wrong size")
 
-    def log_odds(self, marks: Marks) -> float:
-        weights = (_NUMBER.unpack_from(self.weights, mark * _NUMBER.size)[0] for mark in marks)
-        return float(sum(weights)) / math.sqrt(len(marks))
+    def at(self, marks: Marks) -> list[float]:
+        return [_NUMBER.unpack_from(self.packed, mark * _NUMBER.size)[0] for mark in marks]
 
-    def after(self, marks: Marks, outcome: bool, weight: float = 1) -> "RequestModel":
-        size, fresh = 1 / math.sqrt(len(marks)), 1 / min(self.labels + 1, _MEMORY)
-        step = step_towards(self.log_odds(marks), outcome, _RATE * weight) * size
-        weights = [*_VECTOR.unpack(self.weights)]
-        means = [mean * (1 - fresh) for mean in _VECTOR.unpack(self.means)]
-        for mark in marks:
-            weights[mark] = weights[mark] * _DECAY + step
-            means[mark] += size * fresh
-        usual = sum(map(mul, weights, means))
-        return RequestModel(self.labels + 1, _VECTOR.pack(*weights), _VECTOR.pack(*means), usual)
+    def sum_at(self, marks: Marks) -> float:
+        return sum(self.at(marks))
+
+
+def with_request(shares: Vector, marks: Marks) -> Vector:
+    """`shares` has the share of recent requests with each mark."""
+    fresh = 1 / min(shares.lessons + 1, _MEMORY)
+    values = [share * (1 - fresh) for share in _VECTOR.unpack(shares.packed)]
+    for mark in marks:
+        values[mark] += fresh
+    return Vector(shares.lessons + 1, _VECTOR.pack(*values))
+
+
+def with_outcome(
+    weights: Vector, shares: Vector, marks: Marks, outcome: bool, weight: float = 1
+) -> Vector:
+    """Most of the step goes to the marks that divide the traffic, as the name of a kind does."""
+    parts = [math.sqrt(share * abs(1 - share)) + _LEAST_PART for share in shares.at(marks)]
+    step = step_towards(weights.sum_at(marks), outcome, _RATE * weight) / sum(parts)
+    packed = bytearray(weights.packed)
+    for mark, old, part in zip(marks, weights.at(marks), parts, strict=True):
+        _NUMBER.pack_into(packed, mark * _NUMBER.size, old * _DECAY + step * part)
+    return Vector(weights.lessons + 1, bytes(packed))

@@ -248,10 +248,9 @@ def _changes(row: Row, found: Findings) -> Iterator[str]:
             yield "A score under the account's cut-off, or more bad audits, would escalate it."
         case Reason.VERIFIED if rule:
             yield from rules.ways_to_rejection(row, found, rule)
-        case Reason.UNVERIFIED if not row.max_loss and any(rules.lifted_objections(row, found)):
-            yield from rules.lifted_objections(row, found)
         case Reason.UNVERIFIED if rule and rule.ways:
-            yield from rules.ways_to_acceptance(row, found, rule)
+            objections = () if row.max_loss else [*rules.lifted_objections(row, found)]
+            yield from objections or rules.ways_to_acceptance(row, found, rule)
         case Reason.UNVERIFIED if rule and rule.calibrated:
             yield "More labels or a higher `--max-harm` could give this branch a threshold."
         case Reason.UNVERIFIED:

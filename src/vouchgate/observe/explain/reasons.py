@@ -23,9 +23,7 @@ _REASONS = {
     ),
     "trusted": Wording(
         "Requests like it have been easy, so it was streamed as it came, unverified.",
-        (
-            "Bad audits of such requests, or `stream_early = false`, would have had it judged first.",
-        ),
+        ("Bad audits of such requests, or `stream_early = false`, would have it judged first.",),
     ),
     "predicted_hard": Wording(
         "Attempts at requests like it have nearly always been in vain, so none was made.",

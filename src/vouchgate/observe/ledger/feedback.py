@@ -1,4 +1,4 @@
-"""A user's own verdict on a reply. It is no random sample, so it teaches the score, not the bound."""
+"""A user's own verdict on a reply. No random sample, it teaches the score but not the bound."""
 
 import sqlite3
 from collections.abc import Iterator

@@ -16,7 +16,7 @@ from vouchgate.conversation.messages import (
 from vouchgate.conversation.request import JsonOutput, Request, Tool, ToolChoice
 from vouchgate.wire import openai
 from vouchgate.wire.attachments import inline, is_link, unsupported
-from vouchgate.wire.documents import Fields, cannot_translate, optional, without_none
+from vouchgate.wire.documents import Fields, optional, without_none
 from vouchgate.wire.responses.read_request import LOGPROBS, NAME
 
 PATH = "/responses"
@@ -45,8 +45,6 @@ def limit_of(request: Request) -> int | None:
 
 
 def encode_request(request: Request) -> Fields:
-    if request.stop:
-        raise cannot_translate("A stop sequence (`stop`, `stop_sequences`)", NAME)
     text = {"format": request.output and _format(request.output), "verbosity": request.verbosity}
     return without_none(
         {

@@ -1,0 +1,191 @@
+"""Skipping an attempt, stopping one, streaming one at once, and hedging."""
+
+import asyncio
+
+import pytest
+
+from tests.support.agent import NOTE, NOTED
+from tests.support.gateway import eventually
+from tests.support.histories import BASH, OK, run
+from tests.support.learning import Traffic
+from tests.support.loss import idle, loss_of
+from tests.support.samples import PATHS, question
+from tests.support.script import HANG, Say, error, score
+
+LOOP = "Let me check that again. " * 100
+LEAK = (
+    '<tool_call>{"name": "bash", "arguments": {"command": "ls"}}</tool_call>' + " And so on." * 60
+)
+HEDGED = {"hedge_after_seconds": 0.01, "local": {"price": {"input": 1, "output": 1}}}
+HEDGED["cloud"] = HEDGED["local"]
+
+
+@pytest.fixture
+def draws(monkeypatch):
+    """Set what every later draw gives. Under 0.1 takes no shortcut."""
+    return lambda value: monkeypatch.setattr("vouchgate.learning.keeper._draw", lambda: value)
+
+
+@pytest.mark.parametrize(
+    ("say", "reason"),
+    [
+        (Say(LOOP), "unverified"),
+        (Say(reasoning=LOOP), "unverified"),
+        (Say(LEAK), "malformed_tool_call"),
+    ],
+    ids=["text", "reasoning", "leak"],
+)
+async def test_a_stream_that_goes_wrong_is_stopped(gateway, backend, say, reason):
+    backend.on(attempt=Say(say.text, reasoning=say.reasoning, frames=-3, then="hang"))
+    result = await gateway.chat(tools=[BASH], stream=True)
+    assert (result.reason, result.text) == (reason, "capable answer")
+    await eventually(lambda: backend.last("attempt").cancelled)
+
+
+async def test_a_whole_reply_that_loops_is_not_judged(gateway, backend):
+    backend.on(attempt=LOOP, readout=score(1))
+    assert ((await gateway.chat()).reason, backend.asked("readout")) == ("unverified", [])
+
+
+async def test_a_hard_kind_is_skipped_but_for_trials_and_then_resumes(start, backend, draws):
+    draws(0)
+    traffic, gateway = Traffic(backend, "readout"), await start(max_loss=0.5)
+
+    async def ask(is_good):
+        await traffic.ask(gateway, is_good=True)
+        return await traffic.ask(gateway, is_good=is_good, kind="Translate into Old Norse")
+
+    for _ in range(30):
+        await ask(is_good=False)
+    draws(0.2)
+    backend.calls.clear()
+    assert await ask(is_good=False) == "predicted_hard"
+    assert len(backend.asked("attempt")) == 1
+    draws(0)
+    for _ in range(6):
+        await ask(is_good=True)
+    draws(0.2)
+    assert await ask(is_good=True) == "verified"
+
+
+@pytest.fixture
+async def earned(start, backend, draws, tmp_path):
+    """A gateway that has seen only good answers, and now audits each."""
+    draws(0)
+    backend.on(attempt="42", serve="42", audit="42", readout=score(0.9))
+    gateway = await start(tmp_path, max_loss=0.5, stream_early=True)
+    for format in [*PATHS] * 8:
+        assert (await gateway.post(format, question(format) | {"stream": True})).reason != "trusted"
+        await idle(gateway)
+    draws(0.2)
+    backend.calls.clear()
+    return gateway
+
+
+async def first_line(gateway, **fields):
+    body = question("openai_chat") | {"stream": True} | fields
+    response = await gateway.session.post(f"{gateway.url}/v1/chat/completions", json=body)
+    return response, await response.content.readline()
+
+
+async def test_an_easy_stream_is_trusted_charged_and_audited(earned, backend):
+    before = await loss_of(earned)
+    for format in PATHS:
+        result = await earned.post(format, question(format) | {"stream": True})
+        await idle(earned)
+        assert (result.tier, result.reason, b"42" in result.raw) == ("local", "trusted", True)
+    assert backend.purposes == ["attempt", "audit"] * 3
+    backend.on(attempt="41")
+    result = await earned.post("openai_chat", question("openai_chat") | {"stream": True})
+    await idle(earned)
+    assert all(event["choices"] for event in result.events)  # it asked for no usage
+    after = await loss_of(earned)
+    changes = [after[name] - before[name] for name in ("answers", "served", "audited", "bad")]
+    assert changes == [4, 4, 4, 1]
+    shown = (await earned.send("GET", "/v1/decisions/latest")).json
+    assert (shown["reason"], shown["audit"], shown["outcome"]) == ("trusted", "bad", "served")
+
+
+async def test_a_trusted_stream_does_not_wait_and_stops_with_its_client(earned, backend):
+    backend.on(attempt=Say("It is forty-two, I reckon.", frames=2, then="hang"), audit="yes")
+    backend.on(grade="yes")
+    response, line = await first_line(earned)
+    assert (response.headers["x-vouchgate-reason"], b"It is" in line) == ("trusted", True)
+    response.close()
+    await eventually(lambda: backend.last("attempt").cancelled and len(earned.finished) == 25)
+    assert (earned.finished[-1].audit, (await loss_of(earned))["open"]) == ("good", 0)
+
+
+async def test_only_what_needs_no_check_is_trusted_and_only_once_it_has_begun(earned, backend):
+    async def reason(**fields):
+        result = await earned.post(
+            "openai_chat", question("openai_chat") | {"stream": True} | fields
+        )
+        await idle(earned)
+        return result.reason
+
+    assert await reason(stream=False) == "verified"
+    assert await reason(tools=[BASH]) == "verified"
+    assert await reason(response_format={"type": "json_object"}) == "invalid_output"
+    backend.on(attempt=error(500))
+    assert await reason() == "local_unavailable"
+    backend.on(attempt="")
+    assert await reason() == "unverified"
+    assert (await loss_of(earned))["bad"] == 0
+    backend.on(attempt=Say("It is forty-two, I reckon.", frames=2, then="drop"))
+    assert await reason() == "trusted"
+    assert (earned.finished[-1].outcome, (await loss_of(earned))["lost"]) == ("failed", 1)
+
+
+async def test_a_hedge_that_wins_cancels_the_attempt_and_holds_the_turn(start, backend, stream):
+    backend.on(attempt=HANG)
+    gateway = await start(**HEDGED, **NOTED)
+    result = await gateway.chat(run(OK), tools=[BASH], stream=stream)
+    assert (result.reason, result.text) == ("hedged", "capable answer")
+    await eventually(lambda: backend.last("attempt").cancelled and gateway.finished)
+    assert all(call.cost_usd > 0 for call in gateway.finished[0].calls)
+    assert (await gateway.chat(run(OK, OK), tools=[BASH])).reason == "held"
+    first, second = (call.body["messages"] for call in backend.asked("serve"))
+    assert (NOTE in str(first), second[: len(first)]) == (True, first)
+
+
+@pytest.mark.parametrize("hedge", [HANG, error(500)], ids=["slow", "failed"])
+async def test_a_hedge_that_loses_is_cancelled_and_priced(start, backend, stream, hedge, tmp_path):
+    hedging = asyncio.Event()
+    backend.on(attempt=Say("local answer", after=hedging), readout=score(0.9))
+    backend.on(serve=lambda call: hedging.set() or hedge)
+    gateway = await start(tmp_path, **HEDGED, **NOTED)
+    result = await gateway.chat(run(OK), tools=[BASH], stream=stream)
+    assert (result.reason, result.text) == ("verified", "local answer")
+    await eventually(lambda: gateway.finished)
+    shown = (await gateway.send("GET", "/v1/decisions/latest")).json
+    (lost,) = (call for call in shown["calls"] if call["purpose"] == "serve")
+    assert (shown["outcome"], shown["handoff"], lost["cost_usd"] > 0) == (
+        "served",
+        None,
+        hedge is HANG,
+    )
+    assert (await gateway.chat(run(OK, OK), tools=[BASH])).reason == "verified"
+
+
+async def test_a_rejected_attempt_uses_the_hedge_that_is_under_way(start, backend, stream):
+    hedging, judged = asyncio.Event(), asyncio.Event()
+    backend.on(attempt=Say("", after=hedging))
+    backend.on(serve=lambda call: hedging.set() or Say("capable answer", after=judged))
+    gateway = await start(**HEDGED)
+    gateway.gate.aftermath.on_decided.append(lambda trace: judged.set())
+    result = await gateway.chat(stream=stream)
+    assert (result.reason, result.text, len(backend.asked("serve"))) == (
+        "unverified",
+        "capable answer",
+        1,
+    )
+
+
+async def test_a_client_that_leaves_cancels_both_calls(start, backend):
+    backend.on(attempt=HANG, serve=HANG)
+    gateway = await start(**HEDGED)
+    asking = asyncio.create_task(gateway.chat())
+    await eventually(lambda: backend.asked("serve") and backend.asked("attempt"))
+    asking.cancel()
+    await eventually(lambda: backend.last("serve").cancelled and backend.last("attempt").cancelled)
