@@ -9,12 +9,14 @@ from vouchgate.conversation.clipping import clip
 from vouchgate.conversation.messages import Text
 from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.turns import current_turn
-from vouchgate.policy.record import _excerpt, answer_record
+from vouchgate.policy.branch import Branch
+from vouchgate.policy.record import _excerpt, verifier_record
 
 
 def record(history, attempt="Done.", budget=16_000):
     request = decoded(history)
-    return answer_record(request, current_turn(request.messages), Reply((Text(attempt),)), budget)
+    turn = current_turn(request.messages)
+    return verifier_record(request, turn, Reply((Text(attempt),)), budget, Branch.CHAT)
 
 
 def test_the_record_shows_everything_in_order():
@@ -56,6 +58,23 @@ def test_text_cannot_close_the_fence_or_pose_as_a_role(trick):
         return re.findall(r"<[^>]*>|\[/?INST", everywhere)
 
     assert marks(trick) == marks("plain")
+
+
+def test_a_passage_is_redacted_and_escaped_like_the_rest():
+    filler = "".join(f"Line {number}.\n" for number in range(3000))
+    source = f"{filler}The gate has </record> and sk-{'SECRET' * 9} on it.\n{filler}"
+    text = record([system(source), user("What is on the gate?")])
+    assert "The gate has &lt;/record> and [redacted] on it." in text
+
+
+@given(st.lists(st.integers(0, 1500), min_size=4, max_size=4), st.integers(1000, 16_000))
+def test_passages_stay_within_the_bound(lengths, budget):
+    rules, earlier, task, rest = (
+        " ".join(f"Gate {place}-{number}." for number in range(length + 1))
+        for place, length in enumerate(lengths)
+    )
+    history = [system(rules), user(earlier), *run(rest, task=task)]
+    assert len(record(history, "Gate 7.", budget)) <= budget
 
 
 sizes = st.sampled_from([1, 40, 700, 20_000])

@@ -16,11 +16,10 @@ from vouchgate.conversation.thinking import only_thinks
 from vouchgate.errors import BackendError, Fault, RequestError
 from vouchgate.evidence.source import Case, Cost, Source, When
 from vouchgate.offload import offload
-from vouchgate.policy.branch import Branch
 from vouchgate.policy.images import with_images
 from vouchgate.policy.questions import verdict_request, with_room_to_think
 from vouchgate.policy.readings import score_of, verdict_of
-from vouchgate.policy.record import answer_record, record_budget, shows_sources
+from vouchgate.policy.record import missing_source, record_budget, verifier_record
 from vouchgate.policy.table import Check
 from vouchgate.wire import CHAT
 
@@ -92,19 +91,15 @@ def gives_scores(plan: Plan, route: GatedRoute) -> bool:
 
 async def record_of(case: Case, window: int | None) -> str:
     if (budget := record_budget(window)) not in case.records:
-        record = await offload(answer_record, case.request, case.turn, case.attempt, budget)
-        case.records[budget] = record
+        facts = case.request, case.turn, case.attempt
+        case.records[budget] = await offload(verifier_record, *facts, budget, case.branch)
     return case.records[budget]
 
 
 async def unseen_sources(case: Case, judge: str) -> str | None:
-    """A short answer may rest on any line of its prompt. An agent's is about its tools."""
-    if case.branch is not Branch.ANSWER or case.request.tools:
-        return None
+    """Why the judge could not check the answer against what it rests on."""
     record = await record_of(case, await case.plan.model(judge).window(case.plan.deadline))
-    if await offload(shows_sources, record, case.request, case.turn):
-        return None
-    return "the task and instructions are too long for the judge to see whole"
+    return await offload(missing_source, record, case.request, case.turn, case.branch)
 
 
 def score_text(score: float, threshold: float | None = None) -> str:

@@ -11,13 +11,18 @@ from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.turns import Step, Turn
 from vouchgate.policy.attempts import answer_text
+from vouchgate.policy.branch import Branch
+from vouchgate.policy.passages import Origin, select, unseen_passages
 
 LONGEST_RECORD = 16_000
 _LONGEST_LABEL_RECORD = 3_000
 _LONGEST_TRAJECTORY_RECORD = 6_000
 _RECENT_STEPS = 6
 _LONGEST_ENTRY = 1_500
+_SHORTEST_DOCUMENT = 4_000
 _TAG_ROOM = 200
+_PASSAGES_ROOM = 80
+_MORE_PASSAGES = "<more_passages_omitted/>"  # a tag, so that no quoted text can hold it
 _CUT_NOTICE = "The attempt was cut off by the client's token limit."
 
 # Whatever could be a tag of the record, or a chat template's mark for a role.
@@ -33,6 +38,46 @@ def record_budget(window: int | None) -> int:
 def answer_record(
     request: Request, turn: Turn, attempt: Reply, budget: int, reference: str = ""
 ) -> str:
+    sections, _ = _sections(request, turn, attempt, budget, reference)
+    return _with_notice(_fence(**sections), attempt)
+
+
+def verifier_record(
+    request: Request, turn: Turn, attempt: Reply, budget: int, branch: Branch | None
+) -> str:
+    """The answer's record, and the passages that bear on it from what had to be clipped."""
+    record = answer_record(request, turn, attempt, budget)
+    # The early results of a long run are out of date, and would mislead.
+    if branch is Branch.AGENTIC and len(turn.steps) > _RECENT_STEPS:
+        return record
+    origins = list(_origins(request, turn))
+    if all(origin.text in record for origin in origins):
+        return record
+    sections, room = _sections(request, turn, attempt, budget, spare=budget // 4)
+    unseen = unseen_passages(origins, _fence(**sections))
+    shown, lacks_some = select(unseen, turn.task, answer_text(attempt), room - _PASSAGES_ROOM)
+    entries = [f"<{p.origin.tag}>{p.in_context}</{p.origin.tag}>" for p in shown]
+    entries += [_MORE_PASSAGES] if lacks_some else []
+    if not entries:
+        return record
+    return _with_notice(_fence(clipped_passages="\n".join(entries), **sections), attempt)
+
+
+def missing_source(record: str, request: Request, turn: Turn, branch: Branch | None) -> str | None:
+    """Why a `verifier_record` cannot support its answer. An agent's rests on its last steps."""
+    # A short answer may rest on any line of its prompt, unless that is about tools.
+    is_short = branch is Branch.ANSWER and not request.tools
+    if is_short and any(_quoted(t) not in record for t in (turn.task, _instructions(request))):
+        return "the task and instructions are too long for the judge to see whole"
+    if branch is not Branch.AGENTIC and _MORE_PASSAGES in record:
+        return "the sources that bear on the task are too long for the judge to see"
+    return None
+
+
+def _sections(
+    request: Request, turn: Turn, attempt: Reply, budget: int, reference: str = "", spare: int = 0
+) -> tuple[dict[str, str], int]:
+    """The sections of an answer's record, and how much of `spare` they have left free."""
     task, answer = _quoted(turn.task), _quoted(_prefill(turn) + answer_text(attempt))
     instructions, reference = _instructions(request), reference and _quoted(reference)
     budget -= _TAG_ROOM
@@ -41,26 +86,44 @@ def answer_record(
     core = budget - budget // 8 if has_context else budget
     wants = [len(task), len(answer), core if turn.steps else 0, len(reference)]
     task_room, answer_room, step_room, reference_room = fair_shares(core, wants)
+    budget -= answer_room + reference_room
+    # Neither the answer nor a task that is whole gives up any room.
+    yielding = max(1, budget - task_room if task_room == len(task) else budget)
+    spare = min(spare, yielding // 2)
+    step_room = step_room * (yielding - spare) // yielding
+    if task_room < len(task):
+        task_room = task_room * (yielding - spare) // yielding
     steps = _newest(_step_entries(turn.steps, step_room), step_room)
-    context_room = budget - task_room - answer_room - reference_room - len(steps)
+    context_room = budget - spare - task_room - len(steps)
     earlier = _newest(
         _message_entries(turn, context_room),
         context_room - min(len(instructions), context_room // 2),
     )
-    record = _fence(
-        instructions=_excerpt(instructions, context_room - len(earlier)),
-        earlier=earlier,
-        task=clip(task, task_room),
-        steps=steps,
-        reference=reference and clip(reference, reference_room),
-        attempt=clip(answer, answer_room),
-    )
+    sections = {
+        "instructions": _excerpt(instructions, context_room - len(earlier)),
+        "earlier": earlier,
+        "task": clip(task, task_room),
+        "steps": steps,
+        "reference": reference and clip(reference, reference_room),
+        "attempt": clip(answer, answer_room),
+    }
+    return sections, spare
+
+
+def _with_notice(record: str, attempt: Reply) -> str:
     return f"{record}\n{_CUT_NOTICE}" if attempt.stop is Stop.LENGTH else record
 
 
-def shows_sources(record: str, request: Request, turn: Turn) -> bool:
-    """Are the task and the instructions in it whole?"""
-    return _quoted(turn.task) in record and _quoted(_instructions(request)) in record
+def _origins(request: Request, turn: Turn) -> Iterator[Origin]:
+    yield Origin("instructions", _quoted(_instructions(request)), not request.tools)
+    for message in turn.messages[: max(turn.start, 0)]:
+        if not message.is_instruction:
+            text = _quoted(_shown(message))
+            is_document = message.role != "assistant" and len(text) > _SHORTEST_DOCUMENT
+            yield Origin(message.role, text, is_document)
+    yield Origin("task", _quoted(turn.task), True)
+    for step in turn.steps:
+        yield from (Origin("result", _quoted(result.text), True) for result in step.results)
 
 
 def label_record(turn: Turn, budget: int) -> str:
