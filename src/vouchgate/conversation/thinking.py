@@ -7,24 +7,44 @@ from msgspec import structs
 from vouchgate.conversation.messages import Part, Reasoning, Text
 from vouchgate.conversation.reply import Reply
 
-_TAG = r"(?:\w{1,20}:)?think(?:ing)?"
-_OPENS = re.compile(rf"(?:<{_TAG}>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>)")
-_CLOSES = re.compile(rf"</{_TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>")
+_TAG = r"(?:\w{1,20}[:|])?(?:think(?:ing|_fast|_faster)?|thought)"
+# How a block opens, and how it ends. A server may strip gpt-oss's markers, and leave their words.
+_MARKS = {
+    rf"<{_TAG}>": rf"</{_TAG}>",
+    r"\[THINK\]": r"\[/THINK\]",
+    "◁think▷": "◁/think▷",
+    r"<\|channel\|>analysis<\|message\|>": r"(?:<\|end\|><\|start\|>assistant)?"
+    r"<\|channel\|>final<\|message\|>",
+    r"analysis(?=(?:We|The|User|I|Need|They)\b)": r"(?<!\w)assistantfinal",
+    r"<\|channel>thought": r"<channel\|>",
+    r"<\|START_THINKING\|>": r"<\|END_THINKING\|>",
+    r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>",
+}
+_OPENS = re.compile("|".join(_MARKS))
+_CLOSES = re.compile("|".join(_MARKS.values()))
+_SPACE = re.compile(r"\s*")
 
 
 def split_thinking(text: str) -> tuple[str, str] | None:
     """The reasoning that the text begins with, and the rest. None if it begins with none."""
-    opened = _OPENS.match(text, len(text) - len(text.lstrip()))
-    start = opened.end() if opened else 0
-    closed = _CLOSES.search(text, start)
-    if opened and not closed:
-        return text[start:], ""
-    if not closed:
+    thoughts, place = [], _after_space(text, 0)
+    while opened := _OPENS.match(text, place):  # some models think twice
+        closed = _CLOSES.search(text, opened.end())
+        thoughts.append(text[opened.end() : closed.start() if closed else None])
+        place = _after_space(text, closed.end()) if closed else len(text)
+    if thoughts:
+        return "\n".join(thoughts), text[place:]
+    if not (closed := _CLOSES.search(text)):
         return None
-    thought, rest = text[start : closed.start()], text[closed.end() :]
+    thought, rest = text[: closed.start()], text[closed.end() :]
     # A template that opens the block itself leaves only its end. An answer may also quote that.
     is_quoted = thought.count("`") % 2 or _OPENS.search(thought) or rest[:1] in (" ", '"', "'", ".")
-    return (thought, rest.lstrip()) if opened or not is_quoted else None
+    return None if is_quoted else (thought, rest.lstrip())
+
+
+def _after_space(text: str, start: int) -> int:
+    space = _SPACE.match(text, start)
+    return space.end() if space else start
 
 
 def with_thinking_apart(reply: Reply) -> Reply:
