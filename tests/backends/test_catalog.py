@@ -2,8 +2,9 @@ from contextlib import aclosing
 
 import pytest
 
-from vouchgate.backends.catalog import Serving, Software, is_listed, list_models, read_serving
+from vouchgate.backends.catalog import Serving, Software, list_models, read_serving
 from vouchgate.backends.connection_pool import ConnectionPool
+from vouchgate.backends.discovery import is_listed
 from vouchgate.backends.http import Endpoint
 from vouchgate.config import Client
 from vouchgate.errors import BackendError

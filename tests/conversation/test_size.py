@@ -24,6 +24,24 @@ def test_a_cut_prompt(text, reported, cut):
     assert PromptSize(decoded([user(text)])).was_cut(reported) is cut
 
 
+@pytest.mark.parametrize(
+    ("text", "reported", "window", "cut"),
+    [
+        ("lighthouse " * 1500, 2050, None, True),
+        ("lighthouse " * 1500, 2100, None, False),
+        ("lighthouse " * 900, 2050, None, False),
+        ("1234567," * 600, 2050, None, True),
+        ("lighthouse " * 2000, 3002, 6000, True),
+        ("lighthouse " * 1500, 2050, 32768, False),
+        ("1,2,3\n" * 200, 30, 1024, True),
+        ("1,2,3\n" * 200, 30, None, False),
+    ],
+    ids=range(8),
+)
+def test_a_window_or_half_of_one_shows_a_smaller_cut(text, reported, window, cut):
+    assert PromptSize(decoded([user(text)])).was_cut(reported, window) is cut
+
+
 @given(st.integers(0, 400), st.integers(0, 400))
 def test_clipping_keeps_its_bound_and_counts_what_it_omits(length, limit):
     clipped = clip("#" * length, limit)

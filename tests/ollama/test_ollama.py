@@ -47,7 +47,11 @@ def ollama(tmp_path_factory):
             while run("list").returncode:
                 assert server.poll() is None
                 time.sleep(0.1)
-            for name, more in {"small": "", "caller": CALLER}.items():
+            for name, more in {
+                "small": "",
+                "caller": CALLER,
+                "cold": "PARAMETER num_ctx 768",
+            }.items():
                 file = home / name
                 file.write_text(f"FROM {os.environ['TEST_GGUF']}\nPARAMETER num_thread 1\n{more}")
                 created = run("create", name, "--file", file)
@@ -59,9 +63,9 @@ def ollama(tmp_path_factory):
 
 @pytest.fixture
 def config(ollama, backend):
-    def config(**local):
+    def config(discovery=None, **local):
         tables = {"server": {"keepalive_seconds": 3600}}
-        near = {"base_url": ollama}
+        near = {"base_url": ollama, "context_discovery": discovery}
         return config_text(backend.url, near=near, local=local, tables=tables, **PATIENT)
 
     return config
@@ -103,6 +107,17 @@ async def test_a_message_that_is_dropped_whole_escalates(config):
     messages = [user("12,345,6\n" * 1400), {"role": "assistant", "content": "OK."}, user("Sum?")]
     async with running_gateway(config()) as gateway:
         assert (await gateway.chat(messages, **SHORT)).reason == "context_overflow"
+
+
+@pytest.mark.parametrize(("model", "configured"), [("cold", None), ("small", 16384)])
+async def test_the_running_gateway_learns_the_window(config, model, configured):
+    """The first request loads the model, and only then does Ollama know its window."""
+    async with running_gateway(config("ollama", id=model, context_window=configured)) as gateway:
+        cut = await gateway.chat("1,2,3\n" * 200, **SHORT)
+        too_long = await gateway.chat("A word. " * 1000, **SHORT)
+        short = await gateway.chat(**SHORT)
+    assert [r.reason for r in (cut, too_long, short)] == [*["context_overflow"] * 2, "verified"]
+    assert [call.purpose for call in gateway.finished[1].incoming.caller.meters] == ["serve"]
 
 
 async def test_doctor_finds_the_real_window(config, tmp_path):

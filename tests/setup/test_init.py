@@ -129,8 +129,9 @@ async def test_each_preset_works_with_its_server_down(init, flags, file, name):
     assert "Cannot list the models" in output
     assert "deadline_seconds: 60. A default" in output
     written = tomllib.loads(file.read_text())
-    assert written["targets"]["local"].get("context_window") == {"ollama": 4096}.get(name)
-    assert ("context_discovery" in written["llm_clients"]["local"]) is (name == "llama.cpp")
+    assert "context_window" not in written["targets"]["local"]
+    discovery = written["llm_clients"]["local"].get("context_discovery")
+    assert discovery == {"llama.cpp": "llama_cpp", "ollama": "ollama"}.get(name)
 
 
 async def test_a_timed_call_that_fails_gives_the_default(init, flags, backend):

@@ -1,8 +1,9 @@
-"""Ask a llama.cpp server for its context window."""
+"""Ask a llama.cpp or Ollama server for its context window."""
 
 import asyncio
 import logging
 import time
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -37,13 +38,39 @@ async def read_props(endpoint: Endpoint) -> Props:
     return load_reply(body, Props)
 
 
+class _Loaded(Struct):
+    model: str
+    context_length: int | None = None
+
+
+class Processes(Struct):
+    """Ollama's /api/ps, which lists loaded models. Its /api/show knows the trained window only."""
+
+    models: list[_Loaded] | None
+
+    def window(self, model: str) -> int | None:
+        sizes = [one.context_length for one in self.models or () if is_listed(model, [one.model])]
+        return next((size for size in sizes if size and size > 0), None)
+
+
+async def read_processes(endpoint: Endpoint) -> Processes:
+    body = await endpoint.probe(endpoint.url("/api/ps", beside_api=True), _PATIENCE_SECONDS)
+    return load_reply(body, Processes)
+
+
+def is_listed(model: str, names: Iterable[str]) -> bool:
+    """To Ollama, a name without a tag means `:latest`, and case does not matter."""
+    return any(name.lower() in (model.lower(), f"{model.lower()}:latest") for name in names)
+
+
 class DiscoveredWindow:
     """Asked on first use, so the gateway may start before the server does."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, model: str) -> None:
+        self._endpoint, self._model = endpoint, model
+        self._is_ollama = endpoint.client.context_discovery == "ollama"
         self._window: int | None = None
-        self._stale_at = 0.0
+        self._stale_at = 0.0  # while it is 0, there is no answer to go by
         self._asking: asyncio.Task[None] | None = None
 
     async def get(self, deadline: float | None) -> int | None:
@@ -61,10 +88,16 @@ class DiscoveredWindow:
 
     async def _ask(self) -> None:
         try:
-            self._window = (await read_props(self._endpoint)).window
-            self._stale_at = time.monotonic() + _FRESH_SECONDS
+            if self._is_ollama:
+                self._window = (await read_processes(self._endpoint)).window(self._model)
+            else:
+                self._window = (await read_props(self._endpoint)).window
         except BackendError as error:
             if not self._stale_at:
-                name = self._endpoint.name
-                log.warning("llm_clients.%s: cannot read /props: %s", name, error.cause)
+                name, page = self._endpoint.name, "/api/ps" if self._is_ollama else "/props"
+                log.warning("llm_clients.%s: cannot read %s: %s", name, page, error.cause)
             self._stale_at = time.monotonic() + _RETRY_SECONDS
+        else:
+            # Ollama settles on a window when it loads the model, which the next call may do.
+            is_unloaded = self._is_ollama and not self._window
+            self._stale_at = 0 if is_unloaded else time.monotonic() + _FRESH_SECONDS

@@ -8,7 +8,7 @@ from vouchgate.backends.discovery import DiscoveredWindow
 from vouchgate.backends.http import INDISPENSABLE, Endpoint, Purpose
 from vouchgate.backends.refused_fields import RefusedFields
 from vouchgate.backends.slots import Slots
-from vouchgate.config import Target
+from vouchgate.config import ANY_MODEL, Target
 from vouchgate.conversation.fingerprints import name_of
 from vouchgate.wire.profiles import Adaptation, needs_of
 
@@ -27,8 +27,10 @@ class Server:
         self.lacks_logprobs = False
         self.always_thinks = False
         self.needs_simple_requests = False
-        discovers = endpoint.client.context_discovery and not target.context_window
-        self._window = DiscoveredWindow(endpoint) if discovers else None
+        # Ollama cuts a prompt without a word, so its window counts even where one is configured.
+        kind = endpoint.client.context_discovery
+        asks = target.id != ANY_MODEL if kind == "ollama" else kind and not target.context_window
+        self._window = DiscoveredWindow(endpoint, target.id) if asks else None
         most = target.max_concurrent
         self.slots = Slots(most)
         self.audit_slots = Slots(most and 1)  # apart, so that no client waits for an audit
@@ -41,7 +43,10 @@ class Server:
         return f"targets.{self.name} at {host}" if host else f"targets.{self.name}"
 
     async def window(self, deadline: float | None = None) -> int | None:
-        return await self._window.get(deadline) if self._window else self.target.context_window
+        configured = self.target.context_window
+        if not (self._window and (served := await self._window.get(deadline))):
+            return configured
+        return min(served, configured or served)
 
     def breaker(self, purpose: Purpose, of_route: Limits) -> tuple[Breaker, Limits]:
         """There is one for each purpose, or a quick label would hide a verifier that hangs.

@@ -85,7 +85,7 @@ class Client(Struct, frozen=True, kw_only=True):
     extra_headers: Headers = {}
     max_retries: Count = 2
     timeout_ms: Duration = 600_000
-    context_discovery: Literal["llama_cpp"] | None = None
+    context_discovery: Literal["llama_cpp", "ollama"] | None = None
     failure_cooldown_ms: Wait | None = None
     fallback_on_rate_limit: Flag = True
 

@@ -15,6 +15,10 @@ _SMALLEST_CUT_PROMPT = 2000
 _USUAL_TOKEN_CHARACTERS = 5  # at most: counting is slow, and is spared where a report is usual
 # Tokenizers take at most three digits at once, and a separator by itself.
 _NUMBER_TOKEN = re.compile(r"[0-9]{1,3}|(?<=[0-9])[,;.:|/-](?=[0-9])")
+_DIGIT_OR_SEPARATOR = re.compile(r"[0-9]|(?<=[0-9])[ ,;.:|/-](?=[0-9])")
+_USUAL_WINDOWS = tuple(2**power for power in range(10, 19))  # each is half of the next
+_KEPT_TOKENS = 4
+_WELL_UNDER = 0.75
 
 
 class PromptSize:
@@ -79,11 +83,24 @@ class PromptSize:
             return requested
         return min(requested, max(1, window - self.high, (window - self.likely) // 2))
 
-    def was_cut(self, reported_input: int) -> bool:
-        """Did the server silently drop most of the prompt?"""
+    def was_cut(self, reported_input: int, window: int | None = None) -> bool:
+        """Did the server silently drop much of the prompt?"""
+        if _is_where_cuts_end(reported_input, window):
+            # That is seldom chance, so a likely estimate will do. Many models read digits singly.
+            singly = len(_DIGIT_OR_SEPARATOR.findall(self._collapsed))
+            if reported_input < max(self.likely, singly) * _WELL_UNDER:
+                return True
         plausible = reported_input * _USUAL_TOKEN_CHARACTERS
         if plausible >= self._most_bytes or plausible >= self._length:
             return False
         text = self._collapsed
         low = max(len(text) / 8, text.count(" "), len(_NUMBER_TOKEN.findall(text)))
-        return low > _SMALLEST_CUT_PROMPT and reported_input < low / 2
+        # A prompt can overflow a small window, and lose whole messages, while still short.
+        smallest = min(_SMALLEST_CUT_PROMPT, window // 2) if window else _SMALLEST_CUT_PROMPT
+        return low > smallest and reported_input < low / 2
+
+
+def _is_where_cuts_end(tokens: int, window: int | None) -> bool:
+    """Ollama keeps a window of tokens or half of one, and a few from the start."""
+    marks = (window, window // 2) if window else _USUAL_WINDOWS
+    return any(abs(tokens - mark) <= _KEPT_TOKENS for mark in marks)

@@ -157,7 +157,7 @@ class Attempt:
         if usage and window and window - 1 <= used <= window:
             return "the reply filled the window"  # llama.cpp's Responses give no other sign of it
         if usage and model.target.detect_truncation:
-            if self._size(model.server).was_cut(usage.input):
+            if self._size(model.server).was_cut(usage.input, window):
                 return f"the server read only {usage.input} tokens of the prompt"
             if window and used > window:
                 return "the server dropped tokens to stay in its window"  # as Ollama does

@@ -8,7 +8,8 @@ from typing import Literal, TypeVar
 
 import typer
 
-from vouchgate.backends.catalog import is_listed, list_models
+from vouchgate.backends.catalog import list_models
+from vouchgate.backends.discovery import is_listed
 from vouchgate.errors import BackendError, SetupError
 from vouchgate.setup.init import answers
 from vouchgate.setup.init.presets import PRESET_NAMES

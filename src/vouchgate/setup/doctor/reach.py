@@ -3,7 +3,8 @@
 import difflib
 import re
 
-from vouchgate.backends.catalog import is_listed, list_models
+from vouchgate.backends.catalog import list_models
+from vouchgate.backends.discovery import is_listed
 from vouchgate.backends.http import Endpoint
 from vouchgate.backends.model import Model
 from vouchgate.conversation.reply import Stop

@@ -78,7 +78,7 @@ async def _window(model: Model, local: Choice, tell: Callable[[str], None]) -> F
         return Figure(serving.window, "The server reported this size.")
     if preset.context_discovery:
         return Figure(None, "The gateway asks the server for it.")
-    return Figure(preset.assumed_window, "The server did not say: check with `vouchgate doctor`.")
+    return Figure(None, "The server did not say: check with `vouchgate doctor`.")
 
 
 async def _deadline(model: Model, answers: bool) -> Figure:

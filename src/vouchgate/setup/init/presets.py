@@ -25,8 +25,6 @@ class Preset:
     capable_format: str | None = None  # only Chat gives a judge's scores
     key_env: str | None = None
     context_discovery: str | None = None
-    # For a server that cuts prompts silently, too small a guess is safer than none.
-    assumed_window: int | None = None
     agent: VendorAgent | None = None
 
     @property
@@ -35,7 +33,7 @@ class Preset:
 
 
 PRESETS = {
-    "ollama": Preset(base_url="http://127.0.0.1:11434/v1", assumed_window=4096),
+    "ollama": Preset(base_url="http://127.0.0.1:11434/v1", context_discovery="ollama"),
     "llama.cpp": Preset(base_url="http://127.0.0.1:8080/v1", context_discovery="llama_cpp"),
     "vllm": Preset(base_url="http://127.0.0.1:8000/v1"),
     "lm-studio": Preset(base_url="http://127.0.0.1:1234/v1"),
