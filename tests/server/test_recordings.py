@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.agent import COMPACTED, DIGEST, NOTE
-from tests.support.recordings import conversations
+from tests.support.recordings import conversations, padded
 from tests.support.script import Say
 from vouchgate.wire import FORMATS
 
@@ -74,17 +74,6 @@ async def test_an_attempt_and_a_handoff_are_valid(start, backend, name, format):
         assert served.text.count(NOTE) <= 1
         if DIGEST not in served.text:
             assert_whole(call, served)
-
-
-def padded(value):
-    """With results long enough that a digest always pays."""
-    if isinstance(value, list):
-        return list(map(padded, value))
-    if not isinstance(value, dict):
-        return value
-    if not value.keys() & {"tool_call_id", "tool_use_id", "output"} or "tools" in value:
-        return {key: padded(item) for key, item in value.items()}
-    return value | {"output" if "output" in value else "content": "lorem " * 1000}
 
 
 @every_format

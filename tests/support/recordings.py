@@ -20,6 +20,17 @@ def conversations():
     }
 
 
+def padded(value):
+    """With results long enough that a digest always pays."""
+    if isinstance(value, list):
+        return list(map(padded, value))
+    if not isinstance(value, dict):
+        return value
+    if not value.keys() & {"tool_call_id", "tool_use_id", "output"} or "tools" in value:
+        return {key: padded(item) for key, item in value.items()}
+    return value | {"output" if "output" in value else "content": "lorem " * 1000}
+
+
 def _call(serial, path, headers, body):
     headers = {name.lower(): value for name, value in headers.items()}
     return Call(serial, path, headers, json.dumps(body).encode(), body)
