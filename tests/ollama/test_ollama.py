@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tests.support.gateway import config_text, running_gateway
-from tests.support.histories import user
+from tests.support.histories import step, user
 from tests.support.process import finished, kill_family
 
 pytestmark = pytest.mark.ollama
@@ -94,6 +94,15 @@ async def test_a_refused_effort_is_left_out_of_the_attempt(config, effort):
     calls = gateway.finished[0].incoming.caller.meters
     *refused, last = [call.outcome for call in calls if call.purpose == "attempt"]
     assert ({*refused}, last) == ({"refused"}, "ok")
+
+
+async def test_an_earlier_call_with_broken_arguments_is_mended(config):
+    messages = [user("List the files."), *step("a", "Those arguments are no JSON.")]
+    messages[1]["tool_calls"][0]["function"]["arguments"] = '{"command": "l'
+    async with running_gateway(config()) as gateway:
+        await gateway.chat(messages, **SHORT)
+    calls = gateway.finished[0].incoming.caller.meters
+    assert [call.outcome for call in calls if call.purpose == "attempt"] == ["refused", "ok"]
 
 
 async def test_a_prompt_that_is_cut_to_the_window_escalates(config):

@@ -16,8 +16,9 @@ from tests.support.recordings import conversations, padded
 from tests.support.translation import decoded, handed_off
 from vouchgate.wire import CHAT
 from vouchgate.wire.documents import dump
+from vouchgate.wire.faults import read_error
 from vouchgate.wire.outbound import encode_for
-from vouchgate.wire.profiles import adapted, needs_of
+from vouchgate.wire.profiles import adapted, called_for_by, needs_of
 
 pytestmark = pytest.mark.templates
 
@@ -27,6 +28,7 @@ MODELS = {
     "Mistral-Small-3.2-24B-Instruct-2506": "mistral-small3.2",
     "mistralai-Ministral-3-14B-Reasoning-2512": "ministral-3:14b",
     "unsloth-mistral-Devstral-Small-2507": "devstral",
+    "google-gemma-2-2b-it": "gemma2:2b",
     "google-gemma-4-31B-it": "gemma4:31b",
     "Qwen-Qwen2.5-7B-Instruct": "qwen2.5",
     "Qwen-Qwen3-0.6B": "qwen3",
@@ -37,6 +39,8 @@ MODELS = {
     "meta-llama-Llama-3.3-70B-Instruct": "llama3.3",
     "openai-gpt-oss-120b": "gpt-oss:120b",
 }
+WITHOUT_TOOLS = {"google-gemma-2-2b-it"}
+SETTINGS = {"add_generation_prompt": True, "bos_token": "<s>", "eos_token": "</s>"}
 
 
 def refuse(words):
@@ -56,23 +60,32 @@ def template(name):
     return jinja.from_string(Path(os.environ["TEST_TEMPLATES"], f"{name}.jinja").read_text("utf-8"))
 
 
+def text_of(message):
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
+
+
 def as_served(message):
     """A server hands the template one text for each message, and each call's parsed arguments."""
-    content = message.get("content") or ""
-    if isinstance(content, list):
-        content = "\n".join(part.get("text", "") for part in content)
     for call in message.get("tool_calls", ()):
         call["function"]["arguments"] = json.loads(call["function"]["arguments"])
-    return message | {"content": content}
+    return message | {"content": text_of(message)}
 
 
 def render(name, fields):
-    body = json.loads(dump(adapted(fields, needs_of("localhost", MODELS[name], None))))
-    messages = list(map(as_served, body["messages"]))
-    tools = {"tools": body["tools"]} if body.get("tools") else {}
-    return template(name).render(
-        messages=messages, add_generation_prompt=True, bos_token="<s>", eos_token="</s>", **tools
-    )
+    """As the gateway does: with the model's profile, and then with what each refusal calls for."""
+    needs = needs_of("localhost", MODELS[name], None)
+    while True:
+        body = json.loads(dump(adapted(fields, needs)))
+        tools = {"tools": body["tools"]} if body.get("tools") else {}
+        try:
+            messages = list(map(as_served, body["messages"]))
+            return template(name).render(messages=messages, **tools, **SETTINGS)
+        except (TemplateError, json.JSONDecodeError) as error:
+            refusal = read_error(dump({"error": {"message": str(error)}}), 400)
+            if not (more := called_for_by(refusal) - needs):
+                raise
+            needs |= more
 
 
 @cache
@@ -97,8 +110,8 @@ def letters(text):
 
 def lost(fields, prompt):
     """Templates may drop what the assistant says beside a call."""
-    messages = map(as_served, json.loads(dump(fields))["messages"])
-    texts, shown = [m["content"] for m in messages if not m.get("tool_calls")], letters(prompt)
+    messages = json.loads(dump(fields))["messages"]
+    texts, shown = [text_of(m) for m in messages if not m.get("tool_calls")], letters(prompt)
     return [text[:60] for text in texts if letters(text) not in shown]
 
 
@@ -107,10 +120,12 @@ def lost(fields, prompt):
 def test_every_recorded_request_renders_whole(name, stage):
     faults = {}
     for place, fields in encoded(stage).items():
+        if name in WITHOUT_TOOLS and b'"tool_call_id"' in dump(fields):
+            continue
         try:
             if missing := lost(fields, render(name, fields)):
                 faults[place] = f"lost {missing}"
-        except (TemplateError, TypeError) as error:
+        except (TemplateError, TypeError, ValueError) as error:
             faults[place] = repr(error)
     assert faults == {}
 

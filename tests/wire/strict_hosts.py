@@ -28,6 +28,12 @@ def gemma(body):
     return None
 
 
+def no_system_role(body):
+    """https://github.com/ggml-org/llama.cpp/blob/master/models/templates/google-gemma-2-2b-it.jinja"""
+    is_first = body["messages"][0]["role"] == "system"
+    return error(500, "System role not supported") if is_first else None
+
+
 def mistral(body):
     """https://github.com/aliou/pi-neuralwatt/issues/12"""
     roles = " ".join(message["role"] for message in body["messages"])
@@ -112,7 +118,7 @@ def openrouter_gemini(body):
 RULES = {
     rule.__name__: rule
     for rule in (
-        *(gemma, mistral, gemini, deepseek, groq),
+        *(gemma, no_system_role, mistral, gemini, deepseek, groq),
         *(openai_reasoning, openrouter_claude, openrouter_gemini),
     )
 }

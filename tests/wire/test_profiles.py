@@ -139,7 +139,7 @@ def test_a_real_signature_stays():
 @pytest.mark.parametrize(
     ("host", "model", "by_hand", "names"),
     [
-        ("api.groq.com", "gemma2-9b-it", None, ["groq", "gemma"]),
+        ("api.groq.com", "gemma-7b-it", None, ["groq", "gemma"]),
         ("api.openai.com", "gpt-5-mini", None, ["openai_reasoning"]),
         ("api.openai.com", "gpt-4.1", None, []),
         ("127.0.0.1:11434", "gpt-oss:20b", None, []),

@@ -36,6 +36,7 @@ ProfileName = Literal[
     "gemma",
     "groq",
     "mistral",
+    "no_system_role",
     "openai_reasoning",
     "openrouter_claude",
     "openrouter_gemini",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Set
 from typing import NamedTuple
 
 from vouchgate.errors import BackendError, Fault
-from vouchgate.wire.chat import adaptations
+from vouchgate.wire.chat import adaptations, template_rules
 from vouchgate.wire.documents import Fields
 from vouchgate.wire.faults import words_of
 
@@ -35,6 +35,10 @@ _REFUSALS: dict[Adaptation, re.Pattern[str]] = {
         r"|expected last role user",
         adaptations.alternating_roles: r"roles must alternate|unexpected role .{1,12} after role"
         r"|system message must be at the beginning|not support successive user",
+        template_rules.no_system_role: r"system role not supported",
+        template_rules.single_calls: r"only supports single tool-calls",
+        template_rules.object_arguments: r"invalid tool call arguments"
+        r"|: line \d+ column \d+ \(char \d+\)",  # vLLM passes on the words of Python's parser
         adaptations.short_call_ids: r"with a length of 9|call ids should be alphanumeric",
         adaptations.thought_signatures: r"\A(?![\s\S]*OpenRouter reasoning details)[\s\S]*"
         r"missing a thought_signature",
@@ -81,6 +85,8 @@ PROFILES: dict[str, Profile] = {
         ),
         r"^api\.mistral\.ai | .*(?:mis|minis|devs|magis|codes|mix|pix)tral",
     ),
+    # Mistral Nemo's template drops the system message, unsaid, when a tool's result comes last.
+    "no_system_role": Profile((template_rules.no_system_role,), r" .*(?:gemma-?2\b|mistral-nemo)"),
     "openai_reasoning": Profile(
         (adaptations.completion_limit, adaptations.no_stop, adaptations.no_opaque_data),
         r"^(?:api\.openai\.com|\S+\.openai\.azure\.com) (?:o[3-9]|gpt-[5-9])",
