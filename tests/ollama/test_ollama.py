@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tests.support.gateway import config_text, running_gateway
-from tests.support.histories import user
+from tests.support.histories import step, user
 from tests.support.process import finished, kill_family
 
 pytestmark = pytest.mark.ollama
@@ -47,7 +47,11 @@ def ollama(tmp_path_factory):
             while run("list").returncode:
                 assert server.poll() is None
                 time.sleep(0.1)
-            for name, more in {"small": "", "caller": CALLER}.items():
+            for name, more in {
+                "small": "",
+                "caller": CALLER,
+                "cold": "PARAMETER num_ctx 768",
+            }.items():
                 file = home / name
                 file.write_text(f"FROM {os.environ['TEST_GGUF']}\nPARAMETER num_thread 1\n{more}")
                 created = run("create", name, "--file", file)
@@ -59,9 +63,9 @@ def ollama(tmp_path_factory):
 
 @pytest.fixture
 def config(ollama, backend):
-    def config(**local):
+    def config(discovery=None, **local):
         tables = {"server": {"keepalive_seconds": 3600}}
-        near = {"base_url": ollama}
+        near = {"base_url": ollama, "context_discovery": discovery}
         return config_text(backend.url, near=near, local=local, tables=tables, **PATIENT)
 
     return config
@@ -92,6 +96,15 @@ async def test_a_refused_effort_is_left_out_of_the_attempt(config, effort):
     assert ({*refused}, last) == ({"refused"}, "ok")
 
 
+async def test_an_earlier_call_with_broken_arguments_is_mended(config):
+    messages = [user("List the files."), *step("a", "Those arguments are no JSON.")]
+    messages[1]["tool_calls"][0]["function"]["arguments"] = '{"command": "l'
+    async with running_gateway(config()) as gateway:
+        await gateway.chat(messages, **SHORT)
+    calls = gateway.finished[0].incoming.caller.meters
+    assert [call.outcome for call in calls if call.purpose == "attempt"] == ["refused", "ok"]
+
+
 async def test_a_prompt_that_is_cut_to_the_window_escalates(config):
     """By its size it would fit, but each character is a token."""
     async with running_gateway(config(context_window=WINDOW)) as gateway:
@@ -103,6 +116,17 @@ async def test_a_message_that_is_dropped_whole_escalates(config):
     messages = [user("12,345,6\n" * 1400), {"role": "assistant", "content": "OK."}, user("Sum?")]
     async with running_gateway(config()) as gateway:
         assert (await gateway.chat(messages, **SHORT)).reason == "context_overflow"
+
+
+@pytest.mark.parametrize(("model", "configured"), [("cold", None), ("small", 16384)])
+async def test_the_running_gateway_learns_the_window(config, model, configured):
+    """The first request loads the model, and only then does Ollama know its window."""
+    async with running_gateway(config("ollama", id=model, context_window=configured)) as gateway:
+        cut = await gateway.chat("1,2,3\n" * 200, **SHORT)
+        too_long = await gateway.chat("A word. " * 1000, **SHORT)
+        short = await gateway.chat(**SHORT)
+    assert [r.reason for r in (cut, too_long, short)] == [*["context_overflow"] * 2, "verified"]
+    assert [call.purpose for call in gateway.finished[1].incoming.caller.meters] == ["serve"]
 
 
 async def test_doctor_finds_the_real_window(config, tmp_path):
