@@ -14,6 +14,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 from vouchgate import embedded
@@ -21,18 +22,20 @@ from vouchgate import embedded
 FIGURES = Path(__file__).with_name("figures.csv")
 SOURCES = ("readout", "confidence", "grounding", "signs", "agreement")
 MODELS = {
-    "local": "ibm-granite/granite-3.3-2b-instruct:Q4_0",
-    "witness": "HuggingFaceTB/SmolLM3-3B:Q4_0",
+    "local": "360M",
+    "witness": "ibm-granite/granite-3.3-2b-instruct:Q4_0",
     "capable": "135M",  # `eval` needs one, but the references are what label the answers
 }
-BRIEF = "Reply with only the answer, in as few words as you can."
+AT_ONCE = 4
+TIMED = 20  # the first questions are asked one at a time, and only their times are kept
+BRIEF = "Answer briefly."
 BARE = (
     "You are a quiz contestant. Say only the answer: a bare number, a name or a few words. Never"
-    " write a sentence or a calculation. For example: 7. Or: Lima. /no_think"
+    " write a sentence or a calculation. For example: 7. Or: Lima."
 )
 TARGETS = {
     "local": f'system_prompt = "{BRIEF}"\nextra_body = {{ temperature = 0 }}',
-    "witness": f'system_prompt = "{BARE}"\nextra_body = {{ temperature = 0 }}',
+    "witness": f'system_prompt = "{BARE}"\nextra_body = {{ temperature = 0, n_predict = 16 }}',
     "capable": "extra_body = { n_predict = 1 }",
 }
 ROUTE = f"""
@@ -63,28 +66,34 @@ def config_for(servers):
 def evaluate(folder, sets, limit):
     with ExitStack() as stack:
         servers = {
-            name: stack.enter_context(embedded.running(embedded.fetch(model), context_window=1024))
+            name: stack.enter_context(
+                embedded.running(embedded.fetch(model), context_window=1024, slots=AT_ONCE)
+            )
             for name, model in MODELS.items()
         }
         (config := folder / "gate.toml").write_text(config_for(servers))
         keys = {name: server.api_key for name, server in servers.items()}
-        for name, file in sets.items():
-            grade = "number" if name in ("svamp", "gsm8k") else "contains"
-            options = f"--limit {limit} --max-tokens 32 --grade {grade}".split()
-            files = [file, "--config", config, "--out", folder / f"{name}.jsonl"]
+        for (count, at_once), name in product([(TIMED, 1), (limit, AT_ONCE)], sets):
+            is_sums = name in ("svamp", "gsm8k")
+            kind = (
+                "--grade number --max-tokens 160" if is_sums else "--grade contains --max-tokens 48"
+            )
+            options = f"--limit {count} --concurrency {at_once} {kind}".split()
+            files = [sets[name], "--config", config, "--out", folder / f"{name}.jsonl"]
             command = [sys.executable, "-m", "vouchgate", "eval", *files, *options]
             subprocess.run(command, env=os.environ | keys, check=True)
 
 
-def figures_of(name, result):
+def figures_of(name, result, is_timed):
     """No text: only what each source found, how long that took, and the grade."""
     seconds = {"attempt": sum(call["seconds"] for call in result["local"]["calls"])}
     seconds |= {source: result["evidence_seconds"].get(source, 0) for source in SOURCES}
     return {
         "set": name,
         "right": json.dumps(result["local_correct"]),
+        "length": len(result["local"]["text"] or ""),
         **{source: json.dumps(result["evidence"].get(source)) for source in SOURCES},
-        **{f"{source}_seconds": f"{spent:.3g}" for source, spent in seconds.items()},
+        **{f"{one}_seconds": f"{spent:.3g}" * is_timed for one, spent in seconds.items()},
     }
 
 
@@ -98,9 +107,9 @@ def main():
     options.folder.mkdir(exist_ok=True)
     evaluate(options.folder, sets, options.limit)
     rows = [
-        figures_of(name, json.loads(line))
+        figures_of(name, json.loads(line), number < TIMED)
         for name in sets
-        for line in (options.folder / f"{name}.jsonl").read_bytes().splitlines()
+        for number, line in enumerate((options.folder / f"{name}.jsonl").read_bytes().splitlines())
     ]
     with FIGURES.open("w", newline="") as file:
         table = csv.DictWriter(file, rows[0], lineterminator="\n")

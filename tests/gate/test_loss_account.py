@@ -292,7 +292,8 @@ async def test_feedback_is_kept_for_ones_own_requests_and_stays_out_of_the_accou
     for _ in range(2):
         assert (await say("first-key", id=served.id, good=False)).json["good"] is False
     stats = (await gateway.send("GET", "/v1/stats", headers=bearer("admin-key"))).json
-    assert (stats["feedback"], stats["loss"]["gw"]) == ({"good": 0, "bad": 1}, before)
+    assert stats["feedback"] == {"good": 0, "bad": 1}
+    assert stats["loss"]["gw"] | {"sources": None} == before | {"sources": None}
     assert (await finished("feedback", served.id, "--good", "--data-dir", tmp_path))[0] == 0
     (row,) = await rows_of(gateway, id=served.id)
     assert (row.feedback, row.score) == (True, 0.9)

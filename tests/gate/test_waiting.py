@@ -35,16 +35,25 @@ def draws(monkeypatch):
     ],
     ids=["text", "reasoning", "leak"],
 )
-async def test_a_stream_that_goes_wrong_is_stopped(gateway, backend, say, reason):
+async def test_a_stream_that_goes_wrong_is_stopped(start, backend, say, reason):
+    gateway = await start(evidence=["readout", "signs"])
     backend.on(attempt=Say(say.text, reasoning=say.reasoning, frames=-3, then="hang"))
     result = await gateway.chat(tools=[BASH], stream=True)
     assert (result.reason, result.text) == (reason, "capable answer")
     await eventually(lambda: backend.last("attempt").cancelled)
 
 
-async def test_a_whole_reply_that_loops_is_not_judged(gateway, backend):
+async def test_after_a_loop_whole_replies_are_watched_too(start, backend):
+    backend.on(attempt=[LOOP, Say(LOOP, frames=-3, then="hang"), "Paris"], readout=score(1))
+    gateway = await start(evidence=["readout", "signs"])
+    results = [await gateway.chat() for _ in range(3)]
+    assert [one.reason for one in results] == ["unverified", "unverified", "verified"]
+    assert (results[2].json["object"], results[2].text) == ("chat.completion", "Paris")
+
+
+async def test_a_route_that_does_not_list_signs_leaves_a_loop_to_its_judge(gateway, backend):
     backend.on(attempt=LOOP, readout=score(1))
-    assert ((await gateway.chat()).reason, backend.asked("readout")) == ("unverified", [])
+    assert (await gateway.chat(stream=True)).reason == "verified"
 
 
 async def test_a_hard_kind_is_skipped_but_for_trials_and_then_resumes(start, backend, draws):
@@ -55,7 +64,7 @@ async def test_a_hard_kind_is_skipped_but_for_trials_and_then_resumes(start, bac
         await traffic.ask(gateway, is_good=True)
         return await traffic.ask(gateway, is_good=is_good, kind="Translate into Old Norse")
 
-    for _ in range(30):
+    for _ in range(45):
         await ask(is_good=False)
     draws(0.2)
     backend.calls.clear()

@@ -36,7 +36,7 @@ class Stream:
         account, outcome = moves.offer(account, self.terms, score.standing, draws, now=0, timeout=1)
         if outcome.audit:
             account = moves.settle(account, outcome.audit, Result.GOOD if is_good else Result.BAD)
-        in_vain = learner.was_in_vain(score, outcome.rank, is_served=outcome.served)
+        in_vain = learner.was_in_vain(score, outcome.rank)
         learner = learner.after_attempt(marks, score.features, STARTING_WEIGHTS, in_vain=in_vain)
         if outcome.audit or (not outcome.served and self.random.random() < self._comparable):
             good, weight = is_good != self._is_misled, outcome.audit.weight if outcome.audit else 1

@@ -27,6 +27,7 @@ class Server:
         self.lacks_logprobs = False
         self.always_thinks = False
         self.needs_simple_requests = False
+        self.has_looped = False  # in a whole reply, which could not be stopped
         # Ollama cuts a prompt without a word, so its window counts even where one is configured.
         kind = endpoint.client.context_discovery
         asks = target.id != ANY_MODEL if kind == "ollama" else kind and not target.context_window

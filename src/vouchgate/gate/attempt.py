@@ -19,13 +19,15 @@ from vouchgate.conversation.request import Request
 from vouchgate.conversation.size import PromptSize
 from vouchgate.errors import BackendError, Fault, RequestError
 from vouchgate.evidence.confidence import Confidence
+from vouchgate.evidence.signs import Signs
 from vouchgate.gate.journey import Journey
 from vouchgate.gate.labelling import is_foregone, label_task
 from vouchgate.offload import offload
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.images import can_be_shown
 from vouchgate.policy.reasons import Reason
-from vouchgate.policy.runaway import Watcher
+from vouchgate.policy.runaway import Watcher, runs_in_a_loop
+from vouchgate.wire import CHAT
 
 log = logging.getLogger(__name__)
 
@@ -113,6 +115,7 @@ class Attempt:
     def __init__(self, journey: Journey) -> None:
         assert journey.memory
         self._request, self._task = journey.trace.incoming.request, journey.memory.turn.task
+        self._trace, self._sees_loops = journey.trace, Signs.name in journey.route.listed_evidence
         self._wants_logprobs = (
             journey.keeps_logprobs or Confidence.name in journey.route.listed_evidence
         )
@@ -124,10 +127,22 @@ class Attempt:
 
     async def make(self, model: Model) -> Buffered:
         request, self.cut = await self._fitted(model), None
-        watcher = Watcher(request, self._task)
+        has_looped = model.server.has_looped and model.wire is CHAT
+        is_made_a_stream = self._sees_loops and has_looped and not request.stream
+        if is_made_a_stream:
+            request = structs.replace(request, stream=True)
+        watcher = Watcher(request, self._task, sees_loops=self._sees_loops)
         buffered = await model.attempt(
-            request, wants_logprobs=self._wants_logprobs, has_gone_wrong=watcher
+            request,
+            wants_logprobs=self._wants_logprobs,
+            has_gone_wrong=watcher if request.tools or self._sees_loops else None,
         )
+        if watcher.finding:
+            self._trace.add("stopped", watcher.finding)
+        elif self._sees_loops and not request.stream and runs_in_a_loop(buffered.reply, self._task):
+            model.server.has_looped = True
+        if is_made_a_stream:
+            buffered = structs.replace(buffered, sent=None)
         window, limit = await model.window(), request.max_tokens
         if cut := self._lack_of_room(model, buffered.reply, window, limit):
             self.cut = cut

@@ -13,6 +13,8 @@ async def decide_with_hedge(journey: Journey, delivery: Delivery, seconds: float
     deciding = asyncio.create_task(first_reason(journey))
     try:
         await asyncio.wait([deciding], timeout=seconds)
+        while not (deciding.done() or journey.plan.has_started):  # a slow store held it up
+            await asyncio.wait([deciding], timeout=seconds)
         has_lost = _is_open(journey, deciding) and await _hedge_wins(journey, delivery, deciding)
         reason = Reason.HEDGED if has_lost else await deciding
     finally:
@@ -33,5 +35,5 @@ async def _hedge_wins(journey: Journey, delivery: Delivery, deciding: asyncio.Ta
 
 
 def _is_open(journey: Journey, deciding: asyncio.Task[Reason]) -> bool:
-    """Local work is under way, and the account has not been charged for it."""
-    return journey.plan.has_started and not (journey.offer or deciding.done())
+    """Once the account is being charged for the attempt, that has won."""
+    return not (journey.offer or deciding.done())

@@ -12,19 +12,15 @@ from vouchgate.policy.attempts import answer_text, is_unusable
 from vouchgate.policy.branch import Branch, choose_branch
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.policy.run import Run
-from vouchgate.policy.runaway import runs_in_a_loop
 from vouchgate.policy.table import Check, Rule, Signals, next_check, outcome, rule_for
 from vouchgate.policy.tool_calls import is_final, is_looping, is_malformed
 
 
 async def check_form(journey: Journey) -> Reason | None:
-    assert journey.attempt and journey.memory
+    assert journey.attempt
     reply, request = journey.attempt.reply, journey.trace.incoming.request
     if not reply.refused and (journey.attempt.garbled or is_malformed(reply, request)):
         return Reason.MALFORMED_TOOL_CALL
-    if runs_in_a_loop(reply, journey.memory.turn.task):
-        journey.trace.add("form", "the text ran in a loop")
-        return Reason.UNVERIFIED
     if not is_unusable(reply, request):
         return None
     if not answer_text(reply).strip():

@@ -93,8 +93,7 @@ def _was_in_vain(journey: Journey, outcome: Outcome | None) -> bool | None:
     if not (trace.turn and trace.reason) or trace.turn.has_steps or trace.reason is Reason.TRUSTED:
         return None
     if journey.score:
-        rank, is_served = (outcome.rank, outcome.served) if outcome else (0, False)
-        return keeper.learner.was_in_vain(journey.score, rank, is_served=is_served)
+        return keeper.learner.was_in_vain(journey.score, outcome.rank if outcome else 0)
     return True if trace.reason in _IN_VAIN else False if trace.reason is Reason.TOOL_CALL else None
 
 

@@ -18,6 +18,7 @@ EXPLORING = 0.1  # the share of requests on which each shortcut is not taken
 
 _ENOUGH = 20  # labels, before anything is foretold
 _ENOUGH_TO_DROP = 100
+_ENOUGH_BAD = 2  # labels. Good ones alone only favour the requests that are familiar.
 _LEAST_GAIN = 0.01  # in log loss. A source with an AUROC of 0.6 saves about 0.015.
 _NEARLY_CERTAIN = 0.95
 _HOPELESS = 0.15
@@ -38,6 +39,7 @@ class Learner(Struct, frozen=True, omit_defaults=True, gc=False):
     shares: Vector = Vector()
     goodness: Vector = Vector()  # log-odds that the answer will be good
     waste: Vector = Vector()  # log-odds that the attempt will be in vain
+    bad: int = 0  # labels
     tallies: dict[str, Tally] = {}  # of each source alone
     # How far labels have moved the usual answer's log-odds, and the usual request's `goodness`.
     # A score that sank with those would rank below all the recent ones, whatever its evidence.
@@ -45,7 +47,8 @@ class Learner(Struct, frozen=True, omit_defaults=True, gc=False):
     goodness_drift: float = 0.0
 
     def score(self, features: Features, marks: Marks, starting_weights: Features) -> Score:
-        features = {**features, REQUEST: self.goodness.sum_at(marks) - self.goodness_drift}
+        foretold = self.goodness.sum_at(marks) - self.goodness_drift
+        features = {**features, REQUEST: foretold if self.bad >= _ENOUGH_BAD else 0}
         added = self.regression.knowing(starting_weights).contributions(features)
         log_odds = self.regression.bias + sum(added.values())
         standing = chance_of(round((log_odds - self.drift) / _RANK_STEP) * _RANK_STEP)
@@ -83,6 +86,7 @@ class Learner(Struct, frozen=True, omit_defaults=True, gc=False):
             self,
             regression=regression,
             goodness=goodness,
+            bad=self.bad + (not good),
             tallies=self.tallies | tallies,
             drift=self.drift + regression.bias - self.regression.bias,
             goodness_drift=self.goodness_drift + sum(map(mul, steps, self.shares.at(marks))),
@@ -92,11 +96,9 @@ class Learner(Struct, frozen=True, omit_defaults=True, gc=False):
         term = self.regression.terms.get(source)
         return term is not None and term.labels >= _ENOUGH_TO_DROP and term.gain < _LEAST_GAIN
 
-    def was_in_vain(self, score: Score, rank: float, *, is_served: bool) -> bool:
-        """Was the answer among the worse ones? A budget that is tight, or ample, has no say."""
-        if self.goodness.lessons >= _ENOUGH and score.chance < _HOPELESS:
-            return True
-        return rank >= 0.5 and (not is_served or score.chance < 0.5)
+    def was_in_vain(self, score: Score, rank: float) -> bool:
+        """Was the answer likely bad, and among the worse ones? The budget of the day has no say."""
+        return self.bad >= _ENOUGH_BAD and score.chance < (0.5 if rank >= 0.5 else _HOPELESS)
 
     def is_hard(self, marks: Marks) -> bool:
         chance = chance_of(self.waste.sum_at(marks))

@@ -21,7 +21,7 @@ WHAT_A_LOSS_IS = (
 )
 STORE_AWAY = "the state store is away, so nothing is served on the account's credit"
 _NO_BETTER = (
-    "The score is no better than chance (AUROC {:.2f}). The bound holds all the same,"
+    "The {} score is no better than chance (AUROC {:.2f}). The bound holds all the same,"
     " but a better `judge_target`, or a `witness_target`, would save more."
 )
 
@@ -108,5 +108,7 @@ def _warnings(now: Standing, *, is_current: bool) -> Iterator[str]:
             "The gate has closed, because recent audits were bad or lost. It serves a few audited"
             " answers as probes, and reopens when those are good."
         )
-    if now.score.verdict is Verdict.NO_BETTER_THAN_CHANCE:
-        yield _NO_BETTER.format(now.score.auroc)
+    for whose, signal in (("judge's", now.sources.get("readout")), ("learned", now.score)):
+        if signal and signal.verdict is Verdict.NO_BETTER_THAN_CHANCE:
+            yield _NO_BETTER.format(whose, signal.auroc)
+            break

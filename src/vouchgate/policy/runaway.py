@@ -44,8 +44,9 @@ def _ends_in_a_loop(text: str, task: str) -> bool:
 class Watcher:
     """Is given a stream's events as they come, and says when to stop it."""
 
-    def __init__(self, request: Request, task: str) -> None:
-        self._tools, self._task = request.tools, task
+    def __init__(self, request: Request, task: str, *, sees_loops: bool) -> None:
+        self.finding: str | None = None
+        self._tools, self._task, self._sees_loops = request.tools, task, sees_loops
         self._pieces: dict[type, list[str]] = {Text: [], Reasoning: []}
         self._size = self._looked_at = 0
         self._leaks_since: int | None = None
@@ -59,8 +60,11 @@ class Watcher:
             return False
         self._looked_at = self._size
         text, thought = map("".join, self._pieces.values())
-        loops = _ends_in_a_loop(text, self._task) or _ends_in_a_loop(thought, self._task)
-        return loops or self._goes_on_leaking(text)
+        if self._sees_loops and any(_ends_in_a_loop(one, self._task) for one in (text, thought)):
+            self.finding = "it ran in a loop"
+        elif self._goes_on_leaking(text):
+            self.finding = "it wrote a call as text"
+        return self.finding is not None
 
     def _goes_on_leaking(self, text: str) -> bool:
         _, said = split_thinking(text) or ("", text)

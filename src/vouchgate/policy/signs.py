@@ -73,8 +73,8 @@ def _script_of(text: str) -> str | None:
 
 
 def _language_of(text: str) -> str | None:
-    """The one whose common words it has at least two more of than any other's."""
+    """The one of whose common words it has the most, and at least three."""
     words = {*_WORD.findall(text)}
     counts = Counter({name: len(words & common) for name, common in BY_LANGUAGE.items()})
     (language, most), (_, next_most) = counts.most_common(2)
-    return language if most >= next_most + 2 else None
+    return language if most > max(2, next_most) else None

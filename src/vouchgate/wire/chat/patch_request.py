@@ -24,7 +24,9 @@ def patch_request(request: Request, fields: Fields, before: Request) -> Fields:
     if request.max_tokens != before.max_tokens:
         names = fields.keys() & {"max_tokens", "max_completion_tokens"} or {"max_tokens"}
         fields |= dict.fromkeys(names, request.max_tokens)
-    if request.stream and request.stream_usage != before.stream_usage:
+    if request.stream != before.stream:
+        fields["stream"] = request.stream
+    if request.stream and request.stream_usage != (before.stream and before.stream_usage):
         options = optional(fields, "stream_options", Json) or {}
         fields["stream_options"] = {**options, "include_usage": request.stream_usage}
     if not request.hosted_tools:
