@@ -55,7 +55,7 @@ class Model:
     @property
     def largest_limit(self) -> int | None:
         """The server's cap on a reply's tokens, once a refusal has shown it."""
-        return self.server.refused_fields(self.id).largest_limit
+        return self.server.lessons(self.id).largest_limit
 
     async def window(self, deadline: float | None = None) -> int | None:
         return await self.server.window(deadline)
@@ -143,7 +143,7 @@ class Model:
     async def _post(
         self, fields: Fields, purpose: Purpose, leeway: Leeway, *, relayed: bool = False
     ) -> Response:
-        lessons = self.server.refused_fields(self.id)
+        lessons = self.server.lessons(self.id)
         known = self.server.needs(self.id) if self.wire is CHAT else None
         # A Chat client's own request keeps its bytes and goes unread, unless the model minds.
         is_ours = leeway.rewritten or purpose is not Purpose.SERVE

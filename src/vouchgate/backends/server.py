@@ -6,7 +6,7 @@ from collections import defaultdict
 from vouchgate.backends.breaker import Breaker, Limits
 from vouchgate.backends.discovery import DiscoveredWindow
 from vouchgate.backends.http import INDISPENSABLE, Endpoint, Purpose
-from vouchgate.backends.refused_fields import RefusedFields
+from vouchgate.backends.lessons import ModelLessons
 from vouchgate.backends.slots import Slots
 from vouchgate.config import ANY_MODEL, Target
 from vouchgate.conversation.fingerprints import name_of
@@ -37,7 +37,7 @@ class Server:
         self.audit_slots = Slots(most and 1)  # apart, so that no client waits for an audit
         self._breakers: dict[tuple[str, Purpose | None], Breaker] = {}
         self._needs: dict[str, set[Adaptation]] = {}
-        self._refused_fields: dict[str, RefusedFields] = defaultdict(RefusedFields)
+        self._lessons: dict[str, ModelLessons] = defaultdict(ModelLessons)
 
     def __str__(self) -> str:
         host = self.distinguishing_host
@@ -68,10 +68,10 @@ class Server:
         breaker, limits = self.breaker(purpose, of_route)
         return breaker.has_just_failed(limits)
 
-    def refused_fields(self, model: str) -> RefusedFields:
-        if model not in self._refused_fields and len(self._refused_fields) >= _MOST_MODEL_NAMES:
-            self._refused_fields.clear()
-        return self._refused_fields[model]
+    def lessons(self, model: str) -> ModelLessons:
+        if model not in self._lessons and len(self._lessons) >= _MOST_MODEL_NAMES:
+            self._lessons.clear()
+        return self._lessons[model]
 
     def needs(self, model: str) -> set[Adaptation]:
         """Those of the model's profile. What a refusal shows is added to this set."""

@@ -18,9 +18,15 @@ _THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 
 
 def readout(
-    alternatives: Mapping[str, float] | Iterable[tuple[str, float]], min_mass: float = 0.0
+    alternatives: Mapping[str, float] | Iterable[tuple[str, float]],
+    min_mass: float = 0.0,
+    *,
+    must_lead: bool = False,
 ) -> float | None:
-    """yes / (yes + no), over the first token's alternatives and their logprobs."""
+    """yes / (yes + no), over the first token's alternatives and their logprobs.
+
+    With `must_lead`, they are strays where one other word outweighs them together.
+    """
     yes = no = 0.0
     pairs = alternatives.items() if isinstance(alternatives, Mapping) else alternatives
     for token, logprob in pairs:
@@ -31,6 +37,8 @@ def readout(
             yes += math.exp(logprob)
         elif word in _NO:
             no += math.exp(logprob)
+        elif must_lead:
+            min_mass = max(min_mass, round(math.exp(logprob), 12))
     # Rounding keeps exp(log(0.7)) on the right side of a threshold of 0.7.
     if yes + no == 0 or round(yes + no, 12) < min_mass:
         return None
@@ -49,11 +57,7 @@ def score_of(reply: Reply, min_mass: float) -> float | None:
     if not reply.logprobs or reply.refused or only_thinks(reply):
         return None
     pairs = [(each.token, each.logprob) for each in reply.logprobs[0].top_logprobs]
-    if readout(pairs) is None:
-        return None
-    # Where one other word outweighs yes and no together, they are strays.
-    likeliest = round(math.exp(max(logprob for _, logprob in pairs)), 12)
-    return readout(pairs, max(min_mass, likeliest))
+    return readout(pairs, min_mass, must_lead=True)
 
 
 def verdict_of(reply: Reply) -> bool | None:

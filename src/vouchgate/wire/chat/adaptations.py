@@ -2,13 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Callable
-from typing import Any
-
-from msgspec import Raw
 
 from vouchgate.conversation.messages import Json
-from vouchgate.wire.documents import Fields, dump, optional
+from vouchgate.wire.chat.raw_messages import as_parts, calls_of, each_message, joined, messages_of
+from vouchgate.wire.documents import Fields, dump
 from vouchgate.wire.mending import objects_in
 
 # Google documents this value for a call that another model wrote.
@@ -38,25 +35,25 @@ def no_stop(fields: Fields) -> Fields:
 
 def thought_signatures(fields: Fields) -> Fields:
     def signed(message: Json) -> Json:
-        calls = _calls(message)
+        calls = calls_of(message)
         if not calls or calls[0].get("extra_content"):
             return message
         return message | {"tool_calls": [calls[0] | {"extra_content": _NO_SIGNATURE}, *calls[1:]]}
 
-    return _each_message(fields, signed)
+    return each_message(fields, signed)
 
 
 def signatures_in_details(fields: Fields) -> Fields:
     """Google's placeholder, in the place where OpenRouter carries a signature."""
 
     def signed(message: Json) -> Json:
-        calls, details = _calls(message), objects_in(message.get("reasoning_details"))
+        calls, details = calls_of(message), objects_in(message.get("reasoning_details"))
         if not calls or any(detail.get("type") == _NO_DETAILS["type"] for detail in details):
             return message
         placeholder = _NO_DETAILS | {"id": calls[0].get("id"), "index": 0}
         return message | {"reasoning_details": [*details, placeholder]}
 
-    return _each_message(fields, signed)
+    return each_message(fields, signed)
 
 
 def no_opaque_data(fields: Fields) -> Fields:
@@ -67,10 +64,10 @@ def no_opaque_data(fields: Fields) -> Fields:
         if isinstance(parts := message.get("content"), list):  # Mistral's reasoning is a part
             said = [part for part in objects_in(parts) if part.get("type") != "thinking"]
             message["content"] = parts if said == parts else said or ""
-        calls = [_without(call, ("extra_content",)) for call in _calls(message)]
+        calls = [_without(call, ("extra_content",)) for call in calls_of(message)]
         return message | {"tool_calls": calls} if calls else message
 
-    return _each_message(fields, bare) if _OPAQUE.search(dump(fields.get("messages"))) else fields
+    return each_message(fields, bare) if _OPAQUE.search(dump(fields.get("messages"))) else fields
 
 
 def known_keys(fields: Fields) -> Fields:
@@ -78,19 +75,21 @@ def known_keys(fields: Fields) -> Fields:
 
     def plain(message: Json) -> Json:
         message = {key: message[key] for key in message if key in _MESSAGE_KEYS + _REASONING}
-        calls = [{key: call[key] for key in call if key in _CALL_KEYS} for call in _calls(message)]
+        calls = [
+            {key: call[key] for key in call if key in _CALL_KEYS} for call in calls_of(message)
+        ]
         return message | {"tool_calls": calls} if calls else message
 
-    return _each_message(fields, plain)
+    return each_message(fields, plain)
 
 
 def no_developer_role(fields: Fields) -> Fields:
-    return _each_message(fields, lambda m: m | {"role": "system"} if _is(m, "developer") else m)
+    return each_message(fields, lambda m: m | {"role": "system"} if _is(m, "developer") else m)
 
 
 def no_prefill(fields: Fields) -> Fields:
-    messages = _messages(fields)
-    if not messages or not _is(messages[-1], "assistant") or _calls(messages[-1]):
+    messages = messages_of(fields)
+    if not messages or not _is(messages[-1], "assistant") or calls_of(messages[-1]):
         return fields
     if not messages[-1].get("content"):
         return fields | {"messages": messages[:-1]}
@@ -99,14 +98,14 @@ def no_prefill(fields: Fields) -> Fields:
 
 def reasoning_on_calls(fields: Fields) -> Fields:
     def with_reasoning(message: Json) -> Json:
-        lacks_it = _calls(message) and not isinstance(message.get("reasoning_content"), str)
+        lacks_it = calls_of(message) and not isinstance(message.get("reasoning_content"), str)
         return message | {"reasoning_content": ""} if lacks_it else message
 
-    return _each_message(fields, with_reasoning)
+    return each_message(fields, with_reasoning)
 
 
 def no_reasoning(fields: Fields) -> Fields:
-    return _each_message(fields, lambda message: _without(message, _REASONING))
+    return each_message(fields, lambda message: _without(message, _REASONING))
 
 
 def short_call_ids(fields: Fields) -> Fields:
@@ -115,7 +114,7 @@ def short_call_ids(fields: Fields) -> Fields:
         return text if _SHORT_ID.fullmatch(text) else hashlib.sha256(text.encode()).hexdigest()[:9]
 
     def shortened(message: Json) -> Json:
-        if calls := _calls(message):
+        if calls := calls_of(message):
             return message | {
                 "tool_calls": [call | {"id": short(call.get("id"))} for call in calls]
             }
@@ -123,19 +122,19 @@ def short_call_ids(fields: Fields) -> Fields:
             return message | {"tool_call_id": short(message["tool_call_id"])}
         return message
 
-    return _each_message(fields, shortened)
+    return each_message(fields, shortened)
 
 
 def cache_markers(fields: Fields) -> Fields:
     """Mark the system message and the last text, if the request is likely to be continued."""
-    messages = _messages(fields)
+    messages = messages_of(fields)
     goes_on = "tools" in fields or any(message.get("role") == "assistant" for message in messages)
     if not goes_on or b'"cache_control":' in dump(fields):  # the client's own may be all four
         return fields
     with_text = [message for message in messages if message.get("content")]
     leading = [message for message in with_text[:1] if message.get("role") == "system"]
     for message in (*leading, *with_text[-1:]):
-        message["content"] = parts = _parts(message["content"])
+        message["content"] = parts = as_parts(message["content"])
         texts = [part for part in parts if isinstance(part, dict) and part.get("text")]
         for part in texts[-1:]:
             part["cache_control"] = {"type": "ephemeral"}
@@ -144,7 +143,7 @@ def cache_markers(fields: Fields) -> Fields:
 
 def alternating_roles(fields: Fields) -> Fields:
     """One system message, then the user and the assistant in turn, and no user after a tool."""
-    given = _messages(fields)
+    given = messages_of(fields)
     ordered: list[Json] = []
     for message in given:
         role, last = message.get("role"), ordered[-1].get("role") if ordered else None
@@ -154,8 +153,8 @@ def alternating_roles(fields: Fields) -> Fields:
             ordered.append({"role": "assistant", "content": _FILLER})
         elif role == "assistant" and last in (None, "system"):
             ordered.append({"role": "user", "content": _FILLER})
-        if role == last and role != "tool" and not _calls(ordered[-1]):
-            content = _joined(ordered.pop().get("content"), message.get("content"))
+        if role == last and role != "tool" and not calls_of(ordered[-1]):
+            content = joined(ordered.pop().get("content"), message.get("content"))
             message = message | {"content": content}
         ordered.append(message | {"role": role})
     return fields if ordered == given else fields | {"messages": ordered}
@@ -171,31 +170,3 @@ def _without(holder: Json, keys: tuple[str, ...]) -> Json:
 
 def _is(message: Json, role: str) -> bool:
     return message.get("role") == role
-
-
-def _joined(first: Any, second: Any) -> Any:
-    if not (first and second):
-        return first or second
-    if isinstance(first, str) and isinstance(second, str):
-        return f"{first}\n\n{second}"
-    return [*_parts(first), *_parts(second)]
-
-
-def _parts(content: Any) -> list[Any]:
-    return content if isinstance(content, list) else [{"type": "text", "text": content}]
-
-
-def _messages(fields: Fields) -> list[Json]:
-    """Some of them may still be the client's undecoded bytes."""
-    return optional({"messages": Raw(dump(fields.get("messages")))}, "messages", list[Json]) or []
-
-
-def _calls(message: Json) -> list[Json]:
-    calls = message.get("tool_calls")
-    return calls if isinstance(calls, list) and all(isinstance(c, dict) for c in calls) else []
-
-
-def _each_message(fields: Fields, change: Callable[[Json], Json]) -> Fields:
-    given = _messages(fields)
-    changed = list(map(change, given))
-    return fields if changed == given else fields | {"messages": changed}

@@ -6,13 +6,13 @@ from itertools import chain
 import msgspec
 
 from vouchgate.conversation.messages import Json
-from vouchgate.wire.chat.adaptations import _calls, _each_message, _joined, _messages
+from vouchgate.wire.chat.raw_messages import calls_of, each_message, joined, messages_of
 from vouchgate.wire.documents import Fields
 
 
 def single_calls(fields: Fields) -> Fields:
     """Parallel calls become one message each, with its result after it."""
-    given = _messages(fields)
+    given = messages_of(fields)
     steps: list[list[Json]] = []  # each message, with the results that follow it
     for message in given:
         if steps and message.get("role") == "tool":
@@ -24,7 +24,7 @@ def single_calls(fields: Fields) -> Fields:
 
 
 def _in_turn(message: Json, results: list[Json]) -> Iterator[Json]:
-    if len(calls := _calls(message)) < 2:
+    if len(calls := calls_of(message)) < 2:
         yield from (message, *results)
         return
     by_call: dict[str, list[Json]] = {}
@@ -52,15 +52,15 @@ def object_arguments(fields: Fields) -> Fields:
             return call | {"function": function | {"arguments": wrapped.decode()}}
         return call
 
-    return _each_message(
-        fields, lambda m: m | {"tool_calls": list(map(mended, _calls(m)))} if _calls(m) else m
+    return each_message(
+        fields, lambda m: m | {"tool_calls": list(map(mended, calls_of(m)))} if calls_of(m) else m
     )
 
 
 def no_system_role(fields: Fields) -> Fields:
     """The system message opens the first user message."""
-    match _messages(fields):
+    match messages_of(fields):
         case [{"role": "system"} as system, {"role": "user"} as user, *rest]:
-            content = _joined(system.get("content"), user.get("content"))
+            content = joined(system.get("content"), user.get("content"))
             return fields | {"messages": [user | {"content": content}, *rest]}
     return fields

@@ -20,11 +20,13 @@ _MOST_LESSONS = 64  # for one setting, whose values clients choose
 _Situation = tuple[bytes | None, bool]  # and whether the setting was one of the switches
 
 
-class RefusedFields:
+class ModelLessons:
+    """What one model has shown of itself: its cap, the settings it refuses, its reasoning."""
+
     def __init__(self) -> None:
         self.largest_limit: int | None = None
         self.reasoning = KeptReasoning()
-        self._lessons: dict[str, dict[_Situation, tuple[object, float]]] = {}
+        self._settings: dict[str, dict[_Situation, tuple[object, float]]] = {}
 
     async def post(
         self,
@@ -84,7 +86,7 @@ class RefusedFields:
 
     def _recall(self, fields: Fields, leeway: Leeway) -> Changes:
         changes = {}
-        for setting, lessons in self._lessons.items():
+        for setting, lessons in self._settings.items():
             if setting.partition(".")[0] not in leeway.fixed:
                 value, until = lessons.get(_situation(fields, setting, leeway), (None, 0))
                 if time.monotonic() < until:
@@ -92,7 +94,7 @@ class RefusedFields:
         return changes
 
     def _learn(self, setting: str, situation: _Situation, value: object, seconds: float) -> None:
-        lessons = self._lessons.setdefault(setting, {})
+        lessons = self._settings.setdefault(setting, {})
         if len(lessons) >= _MOST_LESSONS:
             lessons.clear()
         lessons[situation] = value, time.monotonic() + seconds
