@@ -179,3 +179,27 @@ async def test_one_bad_value_costs_no_other_request_its_setting(gateway, backend
     for temperature in (0.9, 0.1):
         await gateway.post(MESSAGES, question(MESSAGES, model="direct", temperature=temperature))
     assert [call.body.get("temperature") for call in backend.calls] == [0.9, None, 0.1]
+
+
+@pytest.mark.parametrize(
+    ("words", "refused"),
+    [
+        ("Unrecognized request argument supplied: stop", '"stop"'),
+        ("Argument not supported on this model: stop", '"stop"'),
+        ("Unknown parameter: 'messages[2].reasoning_content'.", "reasoning_content"),
+        ("Please remove the reasoning_content from your message.", "reasoning_content"),
+        ("System messages are not supported by this model", '"system"'),
+        ("Developer instruction is not enabled for models/x", '"system"'),
+        ("user and assistant roles should be alternating", '"Again"'),
+    ],
+)
+async def test_other_wordings_of_a_refused_history_or_stop(gateway, backend, words, refused):
+    backend.on(serve=lambda call: error(400, words) if refused in call.text else "Fine.")
+    history = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "Hi"},
+        {"role": "assistant", "content": "Hello.", "reasoning_content": "Hm."},
+        {"role": "user", "content": "Sing"},
+        {"role": "user", "content": "Again"},
+    ]
+    assert (await gateway.chat(history, model="direct", stop=["END"])).text == "Fine."

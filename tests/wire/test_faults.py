@@ -34,6 +34,12 @@ from vouchgate.wire.faults import read_error
         {"message": "Input is too long for requested model."},
         {"message": "Input exceeds the max input token limit"},
         {"message": "total tokens exceeds the model's max of 4096"},
+        {"error": "`inputs` tokens + `max_new_tokens` must be <= 4096"},
+        {"error": "`inputs` must have less than 4096 tokens. Given: 5000"},
+        {"message": "total number of tokens in the prompt cannot exceed 4081"},
+        {"message": "Input tokens exceed the configured limit of 272000 tokens."},
+        {"message": "The prompt (total length 5000) is too long to fit into the model"},
+        {"message": "Request body too large for this model. Max size: 8000 tokens."},
         {"msg": "Length is longer than the specified maximum sequence length"},
     ],
 )

@@ -22,7 +22,9 @@ _OVERFLOW_WORDING = re.compile(
     r"|reduce the length of the messages|context window exceeds|range of input length"
     r"|tokens in request more than max|prompt token count of \d+ exceeds|exceeds the max input"
     r"|context (?:size|length) has been exceeded|total tokens exceeds the model"
-    r"|longer than the specified maximum sequence length",
+    r"|longer than the specified maximum sequence length|too long to fit into the model"
+    r"|inputs`? (?:tokens \+|must have less than \d+ tokens)|tokens in the prompt cannot exceed"
+    r"|input tokens exceed the|exceeds (?:the )?maximum allowed context|max size: \d+ tokens",
     re.IGNORECASE,
 )
 _NO_CREDIT_CODES = ("insufficient_quota", "billing_error", "billing_hard_limit_reached")

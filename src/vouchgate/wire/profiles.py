@@ -21,21 +21,27 @@ _REFUSALS: dict[Adaptation, re.Pattern[str]] = {
         adaptations.plain_limit: r"(?:body, ?|(?:name|parameter|field|argument|supplied):? )"
         r"max_completion_tokens|max_completion_tokens(?: is (?:not supp|unsupp)|: extra inputs)",
         adaptations.no_stop: r"(?:(?:unsupported|unknown) param\w*:?|not support(?: parameter)?)"
-        r" stop\b|\bstop(?: parameter)? is (?:not supported|unsupported)",
+        r" stop\b|\bstop(?: parameter)? is (?:not supported|unsupported)"
+        r"|(?:argument supplied|supported on this model): stop\b",
         adaptations.no_opaque_data: r"(?:invalid|corrupted) (?:thought )?signature"
         r"|signature is not valid|bound to a different conversation|encrypted content",
         adaptations.known_keys: r"messages\.\d+.{0,120}is unsupported"
         r"|extra_forbidden.{0,30}body, ?messages|messages[.\[]\d+\S*:? extra inputs",
         adaptations.no_reasoning: r"reasoning_(?:content|details) is (?:unsupported|not supp)"
         r"|messages.{0,120}reasoning(?:_content|_details)?(?:\]| is unsupp|:? extra inputs)"
+        r"|(?:unknown|unrecognized|unexpected) (?:field|param\w*):? \S{0,30}reasoning_(?:cont|det)"
+        r"|reasoning_content was unexpected|remove the reasoning_content"
         r"|cannot pass both content and thinking",
         adaptations.no_developer_role: r"(?:variant|role|value):? developer|developer is not"
         r"|tag developer|unexpected message role",
         adaptations.no_prefill: r"prefill is incompatible|not support assistant message prefill"
         r"|expected last role user",
-        adaptations.alternating_roles: r"roles must alternate|unexpected role .{1,12} after role"
+        adaptations.alternating_roles: r"(?:roles|message\S{0,3}) (?:must|should) (?:be )?alternat"
+        r"|unexpected role .{1,12} after role"
         r"|system message must be at the beginning|not support successive user",
-        template_rules.no_system_role: r"system role not supported",
+        template_rules.no_system_role: r"system (?:role|messages?) (?:is |are )?not supported"
+        r"|role does not support system|developer instruction is not enabled"
+        r"|only user and assistant roles are supported",
         template_rules.single_calls: r"only supports single tool-calls",
         template_rules.object_arguments: r"invalid tool call arguments"
         r"|: line \d+ column \d+ \(char \d+\)",  # vLLM passes on the words of Python's parser
