@@ -7,21 +7,24 @@ from msgspec import structs
 from vouchgate.conversation.messages import Part, Reasoning, Text
 from vouchgate.conversation.reply import Reply
 
-_TAG = r"(?:\w{1,20}[:|])?(?:think(?:ing|_fast|_faster)?|thought)"
+_TAG = r"(?:\w{1,20}[:|])?(?i:think(?:ing|_fast|_faster)?|thought|reasoning)"
 # How a block opens, and how it ends. A server may strip gpt-oss's markers, and leave their words.
 _MARKS = {
     rf"<{_TAG}>": rf"</{_TAG}>",
     r"\[THINK\]": r"\[/THINK\]",
     "◁think▷": "◁/think▷",
-    r"<\|channel\|>analysis<\|message\|>": r"(?:<\|end\|><\|start\|>assistant)?"
+    r"(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>": r"(?:<\|end\|>\s?)?"
+    r"(?:<\|start\|>assistant)?"
     r"<\|channel\|>final<\|message\|>",
     r"analysis(?=(?:We|The|User|I|Need|They)\b)": r"(?<!\w)assistantfinal",
     r"<\|channel>thought": r"<channel\|>",
     r"<\|START_THINKING\|>": r"<\|END_THINKING\|>",
+    r"<\|inner_prefix\|>": r"<\|inner_suffix\|>",
     r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>",
 }
 _OPENS = re.compile("|".join(_MARKS))
 _CLOSES = re.compile("|".join(_MARKS.values()))
+_MID_SENTENCE = re.compile(r"""(?:[^.!?\s] |[\s(]["'])\Z""")
 _SPACE = re.compile(r"\s*")
 
 
@@ -38,7 +41,9 @@ def split_thinking(text: str) -> tuple[str, str] | None:
         return None
     thought, rest = text[: closed.start()], text[closed.end() :]
     # A template that opens the block itself leaves only its end. An answer may also quote that.
-    is_quoted = thought.count("`") % 2 or _OPENS.search(thought) or rest[:1] in (" ", '"', "'", ".")
+    is_code = thought.count("```") % 2 or thought.rpartition("\n")[2].count("`") % 2
+    is_in_prose = _MID_SENTENCE.search(thought[-2:]) and rest.startswith(tuple(" \"'.,)"))
+    is_quoted = is_code or is_in_prose or _OPENS.search(thought)
     return None if is_quoted else (thought, rest.lstrip())
 
 
