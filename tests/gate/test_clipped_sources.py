@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.histories import BASH, assistant, step, system, user
-from tests.support.script import score
+from tests.support.loss import QUICK, agreeing, learn
+from tests.support.script import Say, score
 
 ASKED, FACT = "When does the north gate close?", "The north gate closes at 21:40."
 LABELS = pytest.mark.parametrize("label", ["answer", "chat", "abstain"])
@@ -87,3 +88,14 @@ async def test_no_judge_is_asked_where_too_many_passages_bear_on_the_task(gatewa
 async def test_length_alone_does_not_escalate(gateway, backend, messages, tools, label):
     backend.on(typing=label, readout=score(1))
     assert (await gateway.chat(messages, tools=tools)).reason == "verified"
+
+
+@pytest.mark.parametrize(("place", "reason"), [("task", "verified"), ("result", "unverified")])
+async def test_confidence_vouches_only_where_an_audit_would_see_the_source(
+    start, backend, always_audits, place, reason
+):
+    agreeing(backend)
+    await learn(gateway := await start(**QUICK))
+    backend.on(typing="chat", attempt=Say("Twelve.", top={"Twelve.": 0.9}))
+    result = await gateway.chat(PLACES[place](notices(0, 800), "Which kiosk sells tea?"))
+    assert result.reason == reason

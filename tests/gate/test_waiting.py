@@ -82,7 +82,10 @@ async def earned(start, backend, draws, tmp_path):
     """A gateway that has seen only good answers, and now audits each."""
     draws(0)
     backend.on(attempt="42", serve="42", audit="42", readout=score(0.9))
-    gateway = await start(tmp_path, max_loss=0.5, stream_early=True)
+    one_slot = {"max_concurrent": 1, "max_queue_seconds": 0}
+    gateway = await start(
+        tmp_path, max_loss=0.5, stream_early=True, hedge_after_seconds=600, local=one_slot
+    )
     for format in [*PATHS] * 8:
         assert (await gateway.post(format, question(format) | {"stream": True})).reason != "trusted"
         await idle(gateway)
@@ -198,3 +201,46 @@ async def test_a_client_that_leaves_cancels_both_calls(start, backend):
     await eventually(lambda: backend.asked("serve") and backend.asked("attempt"))
     asking.cancel()
     await eventually(lambda: backend.last("serve").cancelled and backend.last("attempt").cancelled)
+
+
+async def test_a_hedge_that_failed_is_called_afresh_for_a_rejected_attempt(start, backend):
+    failed = asyncio.Event()
+    backend.on(attempt=Say("", after=failed), serve=[error(500), "capable answer"])
+    gateway = await start(**HEDGED)
+    asking = asyncio.create_task(gateway.chat())
+    await eventually(lambda: backend.asked("serve"))
+    await gateway.send("GET", "/v1/stats")  # the error has arrived by the time this returns
+    failed.set()
+    assert (await asking).text == "capable answer"
+
+
+async def test_a_request_with_a_hosted_tool_is_not_hedged(start, backend):
+    backend.on(attempt=Say("local answer", delay=0.1), readout=score(0.9))
+    gateway = await start(**HEDGED, far={"format": "openai_responses"})
+    tools = [{"type": "web_search"}, {"type": "function", "name": "bash", "parameters": {}}]
+    result = await gateway.post("openai_responses", question("openai_responses") | {"tools": tools})
+    assert (result.reason, backend.asked("serve")) == ("verified", [])
+
+
+async def test_a_trusted_stream_keeps_its_slot(earned, backend):
+    backend.on(attempt=Say("It is forty-two, I reckon.", frames=2, then="hang"))
+    responses = [(await first_line(earned))[0] for _ in range(2)]
+    assert [one.headers["x-vouchgate-reason"] for one in responses] == ["trusted", "local_busy"]
+    for response in responses:
+        response.close()
+
+
+async def test_thinking_in_the_text_is_not_translated_as_the_answer(earned, backend):
+    backend.on(attempt="<think>Let me see.</think>42")
+    for format in PATHS:
+        result = await earned.post(format, question(format) | {"stream": True})
+        await idle(earned)
+        is_native = format == "openai_chat"
+        assert (result.tier, result.reason == "trusted") == ("local", is_native)
+        assert (b"Let m" in result.raw) == is_native
+
+
+async def test_an_attempt_of_blank_lines_escalates(start, backend, stream):
+    backend.on(attempt="\n" * 900)
+    gateway = await start(evidence=["readout", "signs"])
+    assert (await gateway.chat(stream=stream)).reason == "unverified"

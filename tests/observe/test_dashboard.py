@@ -1,8 +1,11 @@
 """The dashboard's page, without a browser."""
 
+import json
 import re
+from importlib.resources import files
 
 from tests.support.gateway import GUARDED, bearer
+from vouchgate.policy.reasons import Reason, Tier
 
 
 async def test_the_page_is_the_same_with_and_without_a_key(start, tmp_path):
@@ -21,3 +24,9 @@ async def test_the_page_is_the_same_with_and_without_a_key(start, tmp_path):
 async def test_the_page_names_no_other_host(gateway):
     page = (await gateway.send("GET", "/")).raw.decode()
     assert re.findall(r"\w+://[^\"]+", page) == ["http://www.w3.org/2000/svg"]  # a namespace
+
+
+def test_the_chart_knows_every_local_reason():
+    script = files("vouchgate.server.dashboard").joinpath("charts.js").read_text()
+    listed = json.loads(re.search(r"LOCAL_REASONS = (.*);", script)[1])
+    assert {*listed} == {reason for reason in Reason if reason.tier is Tier.LOCAL}

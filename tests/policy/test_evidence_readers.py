@@ -154,3 +154,7 @@ def test_plain_signs(answer, task, signs):
 )
 def test_a_loop_is_the_same_text_over_and_over(text, task, loops):
     assert runs_in_a_loop(said(text), task) is loops
+
+
+def test_endless_blank_lines_are_a_loop():
+    assert runs_in_a_loop(Reply((Text("{" + "\n" * 4000),), Stop.LENGTH), "")

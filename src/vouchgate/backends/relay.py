@@ -1,12 +1,15 @@
 """An attempt that is passed on as it comes."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Self
 
 from vouchgate.backends.http import Response
 from vouchgate.backends.streams import wait_for_content, whole_frames
-from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.conversation.reply import Reply, Stop, assemble
+from vouchgate.conversation.thinking import split_thinking
 from vouchgate.errors import BackendError
+from vouchgate.wire import sse
 from vouchgate.wire.format import Format
 
 
@@ -43,6 +46,15 @@ class Relay:
         if not (reply and reply.parts) or reply.refused or reply.calls:
             return False
         return reply.stop is None or (reply.stop is not Stop.UNKNOWN and bool(reply.text.strip()))
+
+    @property
+    def thinks_in_text(self) -> bool:
+        """Only a whole reply can have such reasoning set apart."""
+        decoder, events = self._meter.wire.stream_decoder(), []
+        with suppress(BackendError):
+            for frame in sse.frames(b"".join(self._meter.kept or ())):
+                events += decoder.feed(frame)
+        return split_thinking(assemble(events).text) is not None
 
     async def close(self) -> None:
         await self._frames.aclose()

@@ -31,7 +31,7 @@ async def sample(case: Case, route: GatedRoute) -> Reply | None:
         limit = size.room_in(window, limit) if window and limit else limit
         buffered = await model.attempt(structs.replace(request, max_tokens=limit), Purpose.SAMPLE)
         usage = buffered.reply.usage if model.target.detect_truncation else None
-        if usage and size.was_cut(usage.input):
+        if usage and size.was_cut(usage.input, window):
             raise BackendError(Fault.OVERFLOW, "The server cut the prompt.")
         return buffered.reply
 

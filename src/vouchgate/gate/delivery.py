@@ -73,11 +73,13 @@ class Delivery:
         return self._early
 
     async def call_off(self) -> None:
+        """End the capable tier's call. A trusted stream keeps its slot."""
         if early := self._early:
             self._early = None
             early.cancel()
             await asyncio.gather(early, return_exceptions=True)
-        self._plan.release()
+        if self._plan is not self._journey.plan or not self._journey.relay:
+            self._plan.release()
         self._lease = None  # it refers back to this, through `_fits`
         await self._hang_up()
 

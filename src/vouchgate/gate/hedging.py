@@ -15,7 +15,9 @@ async def decide_with_hedge(journey: Journey, delivery: Delivery, seconds: float
         await asyncio.wait([deciding], timeout=seconds)
         while not (deciding.done() or journey.plan.has_started):  # a slow store held it up
             await asyncio.wait([deciding], timeout=seconds)
-        has_lost = _is_open(journey, deciding) and await _hedge_wins(journey, delivery, deciding)
+        # A tool that the provider runs would act even in a call that loses.
+        may_hedge = _is_open(journey, deciding) and not journey.trace.incoming.request.hosted_tools
+        has_lost = may_hedge and await _hedge_wins(journey, delivery, deciding)
         reason = Reason.HEDGED if has_lost else await deciding
     finally:
         if deciding.cancel():
@@ -31,7 +33,11 @@ async def _hedge_wins(journey: Journey, delivery: Delivery, deciding: asyncio.Ta
     journey.trace.add("hedge", "the capable model is called beside the attempt")
     calling = delivery.call_early()
     await asyncio.wait([deciding, calling], return_when=asyncio.FIRST_COMPLETED)
-    return _is_open(journey, deciding) and not calling.exception()
+    if calling.done() and calling.exception():
+        await delivery.call_off()  # by the time the attempt is rejected, a new call may succeed
+        apply_rewrite(journey, None)
+        return False
+    return _is_open(journey, deciding)
 
 
 def _is_open(journey: Journey, deciding: asyncio.Task[Reason]) -> bool:

@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from vouchgate.evidence.judges import unseen_sources
 from vouchgate.evidence.source import Case, Cost, Source, When
 from vouchgate.gate import weighing
 from vouchgate.gate.gathering import LATE, SETTLED, case_of, gather
@@ -50,14 +51,20 @@ async def judge_answer(journey: Journey) -> Reason | None:
     if objection or not next_check(rule, trace.signals, ()):
         await _ask_verifiers(journey, case, rule, is_settled=True)
         reason = objection or outcome(rule, trace.signals)
+    elif journey.account and not await _is_beyond_audit(journey, case):
+        reason = await _by_learned_score(journey, case, rule)
     else:
-        reason = await (_by_learned_score if journey.account else _by_thresholds)(
-            journey, case, rule
-        )
+        reason = await _by_thresholds(journey, case, rule)
     if reason.tier is Tier.CAPABLE:
         return reason
     journey.approval = reason
     return None
+
+
+async def _is_beyond_audit(journey: Journey, case: Case) -> bool:
+    """An audit that cannot ask again reviews a clipped record, as the judge does."""
+    is_reviewed = case.turn.has_steps or case.request.hosted_tools
+    return is_reviewed and bool(await unseen_sources(case, journey.route.judge))
 
 
 async def _by_thresholds(journey: Journey, case: Case, rule: Rule) -> Reason:
@@ -84,14 +91,14 @@ async def _by_learned_score(journey: Journey, case: Case, rule: Rule) -> Reason:
         unasked.setdefault(Check.READOUT, "the route's `evidence` does not list it")
     for name, why in unasked.items():
         trace.skip(name, why)
-    await _ask_verifiers(journey, case, rule, is_settled=False, spent=(Check.READOUT,))
-    return outcome(rule, _signals(journey))
+    await _ask_verifiers(journey, case, rule, is_settled=False, is_scored=True)
+    return outcome(rule, _signals(journey, is_scored=True))
 
 
-def _signals(journey: Journey) -> Signals:
-    """As the rule reads them. Under `max_loss`, any score meets its threshold."""
+def _signals(journey: Journey, *, is_scored: bool) -> Signals:
+    """As the rule reads them. Any learned score meets its threshold."""
     trace = journey.trace
-    has_score = journey.account and weighing.is_vouched_for(trace.evidence)
+    has_score = is_scored and weighing.is_vouched_for(trace.evidence)
     return structs.replace(trace.signals, readout=1.0) if has_score else trace.signals
 
 
@@ -122,13 +129,16 @@ async def _objection(journey: Journey, case: Case, sources: list[Source]) -> Rea
 
 
 async def _ask_verifiers(
-    journey: Journey, case: Case, rule: Rule, *, is_settled: bool, spent: tuple[Check, ...] = ()
+    journey: Journey, case: Case, rule: Rule, *, is_settled: bool, is_scored: bool = False
 ) -> None:
     trace, sources = journey.trace, journey.sources
+    spent: tuple[Check, ...] = (Check.READOUT,) if is_scored else ()
     obstacles = {one: await sources[one].obstacle(case) for one in rule.checks if one not in spent}
     spent += tuple(check for check in obstacles if obstacles[check])
     unasked_because = SETTLED
-    while not is_settled and (check := next_check(rule, _signals(journey), spent)):
+    while not is_settled and (
+        check := next_check(rule, _signals(journey, is_scored=is_scored), spent)
+    ):
         if journey.plan.is_late():
             unasked_because = LATE
             break

@@ -34,7 +34,8 @@ async def stream_if_easy(journey: Journey) -> Reason | None:
         journey.relay = relay = await lease.run(attempt.begin)
     except (BackendError, RequestError) as error:
         return failure_reason(journey, error)
-    if relay.has_begun_well:
+    is_native = lease.model.wire is journey.trace.incoming.wire
+    if relay.has_begun_well and (is_native or not relay.thinks_in_text):
         weighing.settle_score(journey)
         if (outcome := await accounting.offer(journey)) and outcome.served:
             journey.attempted_by = lease.model

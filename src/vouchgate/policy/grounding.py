@@ -48,12 +48,13 @@ def grounded_share(answer: str, sources: str) -> float | None:
 
 def _claims(answer: str) -> list[str]:
     answer = _plain_numbers(answer)
-    found = (one for one in _CLAIM.finditer(answer) if not one[3] or _is_name(one))
+    is_short = len(answer.split(maxsplit=_SHORT_ANSWER)) <= _SHORT_ANSWER
+    found = (one for one in _CLAIM.finditer(answer) if not one[3] or _is_name(one, is_short))
     claims = (_plain(one[1] or one[0]).strip(".,!? ") for one in islice(found, _MOST_CLAIMS))
     return [*filter(None, dict.fromkeys(claims))]
 
 
-def _is_name(word: re.Match[str]) -> bool:
+def _is_name(word: re.Match[str], is_short: bool) -> bool:
     """A capital proves little at the start of a sentence, unless that is the whole answer."""
     text, lower = word.string, word[0].lower()
     if not word[0][0].isupper() or lower in COMMON or lower in _OPENERS:
@@ -61,7 +62,6 @@ def _is_name(word: re.Match[str]) -> bool:
     before = text[max(0, word.start() - 8) : word.start()].rstrip(" *_#>-(")
     if before and before[-1] not in ".!?:\n|":
         return True
-    is_short = len(text.split(maxsplit=_SHORT_ANSWER)) <= _SHORT_ANSWER
     return is_short and not before and not lower.endswith("ly")
 
 

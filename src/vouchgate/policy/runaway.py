@@ -25,9 +25,11 @@ def runs_in_a_loop(reply: Reply, task: str) -> bool:
 
 
 def _ends_in_a_loop(text: str, task: str) -> bool:
+    whole, text = len(text), text.rstrip()
+    if whole - len(text) >= _SHORTEST_WORDLESS_LOOP:  # as a model held to JSON may do
+        return True
     if len(text) < _SHORTEST_LOOP:
         return False
-    text = text.rstrip()
     probe, end = text[-_PROBE:], len(text)
     for _ in range(_MOST_PLACES):
         place = text.rfind(probe, max(0, len(text) - _PROBE - _LONGEST_UNIT), end - 1)

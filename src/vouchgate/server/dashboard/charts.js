@@ -1,4 +1,4 @@
-const LOCAL_REASONS = ["verified", "checked", "tool_call"];
+const LOCAL_REASONS = ["verified", "checked", "tool_call", "trusted"];
 
 const legend = (...entries) => html("p", { class: "legend" }, entries);
 
