@@ -9,6 +9,7 @@ from vouchgate.conversation.json_text import load
 from vouchgate.conversation.messages import Json, ToolCall
 
 _COMMAND_KEYS = ("command", "cmd", "script", "action")
+_NAME_WORD = re.compile(r"[A-Z]{2,5}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _HEREDOC = re.compile(r"(?<!<)<<-? ?['\"]?([A-Za-z_]\w*)")
 _SEPARATOR = re.compile(r"&&|\|\|?|;")
 _EDITING_TOOL = re.compile(
@@ -42,7 +43,7 @@ def canonical_arguments(call: ToolCall) -> Json | str:
 
 def simple_commands(call: ToolCall) -> Iterator[str]:
     """Each command of the call's shell script, without the text of its here-documents."""
-    lines = [line.strip() for line in _script(call).splitlines()]
+    lines = [line.strip() for line in script_of(call).splitlines()]
     closing, known = None, set(lines)
     for line in lines:
         if closing:
@@ -59,7 +60,7 @@ def changes_files(call: ToolCall) -> bool:
         return False  # an editor tool that only shows the file
     return bool(
         _EDITING_TOOL.search(call.name.lower())
-        or _WRITING_CODE.search(_script(call) or call.arguments)
+        or _WRITING_CODE.search(script_of(call) or call.arguments)
         or any(
             _EDITING_COMMAND.match(command) or _REDIRECT.search(command)
             for command in simple_commands(call)
@@ -67,7 +68,8 @@ def changes_files(call: ToolCall) -> bool:
     )
 
 
-def _script(call: ToolCall) -> str:
+def script_of(call: ToolCall) -> str:
+    """The shell script that the call runs, or nothing."""
     arguments = arguments_of(call) or {}
     script = next((arguments[key] for key in _COMMAND_KEYS if key in arguments), None)
     if isinstance(script, list) and all(isinstance(word, str) for word in script):
@@ -75,3 +77,21 @@ def _script(call: ToolCall) -> str:
             script[2] if len(script) == 3 and script[1] in ("-c", "-lc") else " ".join(script)
         )
     return script if isinstance(script, str) else ""
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a tool's or an argument's name, in snake, camel or kebab case."""
+    return [word.lower() for word in _NAME_WORD.findall(name)]
+
+
+def leaves(value: object) -> Iterator[tuple[str, object]]:
+    """Each string, number and flag in parsed arguments, with the name of its nearest field."""
+    pending = [("", value)]
+    while pending:
+        key, item = pending.pop()
+        if isinstance(item, dict):
+            pending += reversed(item.items())
+        elif isinstance(item, list):
+            pending += ((key, member) for member in reversed(item))
+        elif item is not None:
+            yield key, item
