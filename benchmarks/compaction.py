@@ -33,6 +33,7 @@ from vouchgate.conversation.fingerprints import Fingerprints
 from vouchgate.conversation.messages import Json
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.turns import current_turn
+from vouchgate.handoff.costs import Rates, forecast
 from vouchgate.handoff.rewrite import Rewrite, plan, rewritten
 from vouchgate.wire import CHAT
 from vouchgate.wire.documents import dump, open_envelope
@@ -112,7 +113,12 @@ def cached_price(requests: list[Sent]) -> int:
 def replay(requests: list[Request], counts: Counter[str]) -> tuple[Rewrite, list[Sent]]:
     """Hand off at the first request. As in the gateway, a new user turn ends the rewrite."""
     first = current_turn(requests[0].messages)
-    rewrite = plan(first, Fingerprints(requests[0]), "", compact=True)
+    rewrite = plan(first, prints := Fingerprints(requests[0]), "", compact=True)
+    if rewrite.digest:
+        digested = rewritten(requests[0], first, prints, rewrite)
+        costs = forecast(requests[0], digested, first, 0, Rates(CACHE_WRITE, CACHE_READ))
+        if costs.digested >= costs.whole:
+            rewrite = msgspec.structs.replace(rewrite, digest=None)
     sent: list[Sent] = []
     for request in requests:
         turn, prints = current_turn(request.messages), Fingerprints(request)

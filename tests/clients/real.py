@@ -47,6 +47,16 @@ def with_tools(calls):
     return [call for call in calls if call.tool_names()]
 
 
+def history(call):
+    """As a provider's cache compares it: without the markers, which move."""
+
+    def unmarked(item):
+        return {key: value for key, value in item.items() if key != "cache_control"}
+
+    body = json.loads(call.raw, object_hook=unmarked)
+    return body.get("messages") or body["input"]
+
+
 class RealClient:
     name = ""
     program = ""  # a glob in MODULES

@@ -1,10 +1,8 @@
 """Each real client does a task that escalates, and then one that stays local."""
 
-import json
-
 import pytest
 
-from tests.clients.real import Claude, Codex, CodexWithOwnModel, OpenCode, in_order, with_tools
+from tests.clients.real import Claude, Codex, CodexWithOwnModel, OpenCode, history, in_order, with_tools
 from tests.support.agent import COMPACTED, DIGEST, NOTE
 from tests.support.script import score
 
@@ -13,16 +11,6 @@ pytestmark = pytest.mark.clients
 FIRST_TASK, SECOND_TASK = "Make add() add.", "Now copy the file."
 REJECTED, HANDED_OVER, ACCEPTED = "Trust me, it works.", "I checked: it adds.", "I copied it."
 OWN_MODELS = {"aliases": ["claude-*", "gpt-*"], "cloud": {"id": "*"}}
-
-
-def history(call):
-    """As a provider's cache compares it: without the markers, which move."""
-
-    def unmarked(item):
-        return {key: value for key, value in item.items() if key != "cache_control"}
-
-    body = json.loads(call.raw, object_hook=unmarked)
-    return body.get("messages") or body["input"]
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,10 @@ def test_grounding_finds_numbers_names_and_quotations(answer, share):
     assert grounded_share(answer, NOTICE) == share
 
 
+def test_repeating_the_questions_own_names_grounds_nothing():
+    assert grounded_share("Ms Okafor is rich.", NOTICE, f"{NOTICE} Who is Ms Okafor?") is None
+
+
 @pytest.mark.parametrize(
     ("messages", "has_sources"),
     [

@@ -46,6 +46,7 @@ class Purpose(StrEnum):
     TRAJECTORY = "trajectory"
     SAMPLE = "sample"
     COMPARISON = "comparison"
+    REVIEW = "review"
     AUDIT = "audit"
     GRADE = "grade"
     PROBE = "probe"

@@ -91,10 +91,16 @@ class Model:
                 self._hinted |= hints
 
     async def open_attempt(
-        self, request: Request, purpose: Purpose = Purpose.ATTEMPT, *, adds_logprobs: bool = False
+        self,
+        request: Request,
+        purpose: Purpose = Purpose.ATTEMPT,
+        *,
+        adds_logprobs: bool = False,
+        relayed: bool = False,
     ) -> tuple[Response, Request]:
         """The response, and the request in the form that it answers."""
-        post = partial(self._post_attempt, purpose, own_logprobs.ASKING if adds_logprobs else {})
+        extras = own_logprobs.ASKING if adds_logprobs else {}
+        post = partial(self._post_attempt, purpose, extras, relayed=relayed)
         # llama.cpp drops the tools of a kind that it does not know, without a word.
         if self.server.needs_simple_requests or self.endpoint.client.context_discovery:
             return await post(simple := simplified(request)), simple
@@ -106,12 +112,14 @@ class Model:
         self.server.needs_simple_requests = True
         return await post(simple), simple
 
-    async def _post_attempt(self, purpose: Purpose, extras: Fields, request: Request) -> Response:
+    async def _post_attempt(
+        self, purpose: Purpose, extras: Fields, request: Request, *, relayed: bool
+    ) -> Response:
         fields = await offload(self._encode, request, attempt=True)
         if quirks.lacks_plain_limit(fields):
             fields = quirks.with_plain_limit(fields)
         leeway = Leeway(not is_native(request, self.wire), self._operators, extras.keys())
-        return await self._post(fields | extras, purpose, leeway)
+        return await self._post(fields | extras, purpose, leeway, relayed=relayed)
 
     async def ask(self, request: Request, purpose: Purpose, *, thinking: bool) -> Reply:
         """One of the gateway's own questions. The target's system prompt stays out of it."""

@@ -271,10 +271,12 @@ def _route_warnings(route: GatedRoute, where: str, judge: Client) -> Iterator[st
     if route.max_loss and (route.calibration or route.thresholds != Thresholds()):
         key = "calibration" if route.calibration else "thresholds"
         yield f"{where}.{key} has no effect, because `max_loss` sets the cut-off."
-    if route.witness_target and "agreement" not in route.listed_evidence:
+    if route.witness_target and not (route.guard_steps or "agreement" in route.listed_evidence):
         yield f'{where}.witness_target has no effect. Add "agreement" to `evidence`.'
     if not route.max_loss and "readout" not in route.listed_evidence:
         yield f"{where}.evidence: without `max_loss`, the thresholds need the readout all the same."
+    if (route.guarded_tools or route.unguarded_tools) and not route.guard_steps:
+        yield f"{where}: `guarded_tools` and `unguarded_tools` need `guard_steps = true`."
     if route.stream_early and not route.max_loss:
         yield f"{where}.stream_early has no effect. Add `max_loss = 0.05`, whose audits earn it."
     if route.mode == "off":

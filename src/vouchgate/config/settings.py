@@ -54,6 +54,8 @@ Prefixes = Annotated[
     Meta(description='a list of texts that begin with no space, such as ["Observation:"]'),
 ]
 Flag = Annotated[bool, Meta(description="true or false, without quotes")]
+Revisions = Annotated[int, Meta(ge=0, le=10, description="a whole number from 0 to 10")]
+Review = Annotated[bool | Literal["risky"], Meta(description='true, false or "risky"')]
 Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
 Size = Annotated[int, Meta(gt=0, description="a whole number above 0")]
 Duration = Annotated[float, Meta(gt=0, le=1e12, description="a number above 0, without a unit")]
@@ -153,6 +155,11 @@ class GatedRoute(Route, frozen=True, kw_only=True):
     breaker_threshold: Size = BREAKER_THRESHOLD
     breaker_cooldown_seconds: Duration = BREAKER_COOLDOWN_SECONDS
     trajectory_judge: Flag = True
+    guard_steps: Flag = False
+    guarded_tools: Names = ()
+    unguarded_tools: Names = ()
+    review_final: Review = False
+    max_revisions: Revisions = 1
     final_calls: Names = FINAL_CALLS
     injected_prefixes: Prefixes = ()
     latch_escalation: Flag = False

@@ -95,3 +95,20 @@ def leaves(value: object) -> Iterator[tuple[str, object]]:
             pending += ((key, member) for member in reversed(item))
         elif item is not None:
             yield key, item
+
+
+def readable_arguments(call: ToolCall) -> str:
+    """Show a call's arguments without JSON's escapes. File names go first, to survive clipping."""
+    arguments = arguments_of(call)
+    if arguments is None:
+        return call.arguments
+    shown = {
+        key: value
+        if isinstance(value, str)
+        else msgspec.json.encode(value, order="sorted").decode()
+        for key, value in arguments.items()
+    }
+    if shown.keys() in ({"command"}, {"cmd"}):
+        return shown.popitem()[1]
+    order = sorted(shown, key=lambda key: ("path" not in key.lower() and "file" not in key, key))
+    return ", ".join(f"{key}={shown[key]}" for key in order)

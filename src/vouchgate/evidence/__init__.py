@@ -18,6 +18,9 @@ _FILES = (
     "cloud_support",
     "cloud_answer",
     "trajectory",
+    "identifiers",
+    "same_action",
+    "review",
 )
 
 SOURCES: dict[str, type[Source]] = {

@@ -20,7 +20,7 @@ class Grounding(Source):
         sources = await offload(sources_in, case.request, case.turn.task)
         if sources is None or case.request.has_media:  # an image cannot be searched
             return None
-        return await offload(grounded_share, answer_text(case.attempt), sources)
+        return await offload(grounded_share, answer_text(case.attempt), sources, case.turn.task)
 
     @classmethod
     def supports(cls, value: Value, rule: Rule | None) -> bool | None:

@@ -11,17 +11,17 @@ from vouchgate.errors import BackendError, Fault
 from vouchgate.evidence.judges import evidence_from
 from vouchgate.evidence.source import Case
 from vouchgate.policy.attempts import answer_text
+from vouchgate.wire.outbound import as_sample
 
 _LEAST_TEMPERATURE = 0.8  # or the same model would only repeat itself
 
 
 async def sample(case: Case, route: GatedRoute) -> Reply | None:
     """From the witness, or else the local model. None if it gave no proper reply."""
-    # Without its origin, the request also loses any `seed`.
-    request = structs.replace(case.request, origin=None, stream=False, top_logprobs=None)
+    temperature = case.asked.temperature
     if route.witness == route.local_target:
-        temperature = max(request.temperature or 0, _LEAST_TEMPERATURE)
-        request = structs.replace(request, temperature=temperature, top_p=None)
+        temperature = max(temperature or 0, _LEAST_TEMPERATURE)
+    request = as_sample(case.asked, temperature)
 
     async def call(model: Model) -> Reply:
         size, window = PromptSize(request, model.target.system_prompt), await model.window()

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from vouchgate.backends.plan import Plan
 from vouchgate.config import Config, GatedRoute
+from vouchgate.conversation.messages import ToolCall
 from vouchgate.conversation.reply import Reply, TokenLogprob
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.turns import Turn
@@ -23,9 +24,11 @@ _LEAST_CHANCE = 1e-9
 
 class When(Enum):
     STEP = auto()  # for a tool step
+    ACTION = auto()  # for an attempt with consequential calls, under `guard_steps`
     FORM = auto()  # for a final answer, before its task is labelled
     CHECK = auto()  # for a final answer that its rule could serve, before the verifiers
     RULE = auto()  # a verifier, when the rule asks for it by name
+    REVIEW = auto()  # for a final answer, under `review_final`
     LISTED = auto()  # for a final answer that verifiers could approve, if `evidence` lists it
 
 
@@ -48,8 +51,11 @@ class Case:
     attempt: Reply
     plan: Plan
     memory: TurnMemory
+    asked: Request  # as the local model got it, with any advice
     tokens: tuple[TokenLogprob, ...] = ()  # the attempt's, where its server gave them
     branch: Branch | None = None
+    consequential: list[ToolCall] = field(default_factory=list)  # of the attempt's calls
+    critique: str | None = None  # what a review has to say against it
     records: dict[int, str] = field(default_factory=dict)  # as judges read it, by its size
 
 

@@ -7,7 +7,7 @@ from vouchgate.conversation.reply import Reply
 from vouchgate.gate import audit, weighing
 from vouchgate.gate.journey import Journey
 from vouchgate.learning import account as moves
-from vouchgate.learning.account import Outcome, Refusal
+from vouchgate.learning.account import Outcome, Refusal, Result
 from vouchgate.learning.keeper import Keeper
 from vouchgate.observe.loss import STORE_AWAY, learning_text
 from vouchgate.offload import offload
@@ -38,7 +38,7 @@ async def charge_account(journey: Journey) -> Reason:
     """Serve an approved answer if the route's account, where it has one, can afford it."""
     keeper, trace, approval = journey.account, journey.trace, journey.approval
     assert approval
-    if not keeper:
+    if not keeper or approval is Reason.REVIEWED:  # which has had its audit
         return approval
     score, started = weighing.settle_score(journey), trace.now()
     journey.plan.release()
@@ -72,6 +72,9 @@ async def count_reply(journey: Journey) -> None:
     assert keeper
     if meter := journey.trace.incoming.caller.last_serve():
         audit.note_access(journey, meter.outcome)
+    if reason is Reason.REVIEWED:
+        journey.trace.audit = Result.GOOD
+        await keeper.change(moves.count_reviewed)
     if not reason or reason in _NOT_ANSWERS or reason.tier is Tier.LOCAL:
         return
     if await capable_answer(journey):

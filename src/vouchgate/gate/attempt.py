@@ -114,7 +114,7 @@ async def _with_label(
 class Attempt:
     def __init__(self, journey: Journey) -> None:
         assert journey.memory
-        self._request, self._task = journey.trace.incoming.request, journey.memory.turn.task
+        self._request, self._task = journey.local_request, journey.memory.turn.task
         self._trace, self._sees_loops = journey.trace, Signs.name in journey.route.listed_evidence
         self._wants_logprobs = (
             journey.keeps_logprobs or Confidence.name in journey.route.listed_evidence
@@ -150,7 +150,7 @@ class Attempt:
         return buffered
 
     async def begin(self, model: Model) -> Relay:
-        response, _ = await model.open_attempt(await self._fitted(model))
+        response, _ = await model.open_attempt(await self._fitted(model), relayed=True)
         return await Relay.begun(response, model.wire)
 
     async def _fitted(self, model: Model) -> Request:

@@ -25,7 +25,7 @@ from vouchgate.policy.comparison import agree, results_differ
 from vouchgate.policy.images import with_images
 from vouchgate.policy.questions import grade_request, verdict_request
 from vouchgate.policy.readings import verdict_of
-from vouchgate.policy.record import answer_record, record_budget
+from vouchgate.policy.record import answer_record, record_budget, verifier_record
 from vouchgate.policy.table import Check
 from vouchgate.policy.tool_calls import is_final
 from vouchgate.wire.headers import presented_key
@@ -149,7 +149,11 @@ async def _verdict(
         if room > _longest_record(window):
             raise BackendError(Fault.OVERFLOW, "The answer is too long to be read whole.")
         facts = trace.incoming.request, trace.turn, trace.attempt
-        record = await offload(answer_record, *facts, max(room, record_budget(window)), reference)
+        budget = max(room, record_budget(window))
+        if reference:
+            record = await offload(answer_record, *facts, budget, reference)
+        else:
+            record = await offload(verifier_record, *facts, budget, trace.branch)
         asked = with_images(question(record, window), trace.incoming.request, trace.turn)
         return verdict_of(await model.ask(asked, purpose, thinking=True))
 

@@ -1,7 +1,8 @@
 """Ask one source of evidence, and record what it found."""
 
-from vouchgate.evidence.source import Case, Cost, Source
+from vouchgate.evidence.source import Case, Cost, Source, When
 from vouchgate.gate.journey import Journey
+from vouchgate.policy.reasons import Reason
 from vouchgate.trace.trace import Value
 
 SETTLED = "the outcome was settled"
@@ -12,7 +13,7 @@ def case_of(journey: Journey) -> Case:
     trace, memory, attempt = journey.trace, journey.memory, journey.attempt
     assert memory and attempt
     facts = trace.incoming.request, memory.turn, attempt.reply
-    return Case(*facts, journey.plan, memory, attempt.tokens, trace.branch)
+    return Case(*facts, journey.plan, memory, journey.local_request, attempt.tokens, trace.branch)
 
 
 async def gather(journey: Journey, case: Case, source: Source) -> Value:
@@ -22,3 +23,19 @@ async def gather(journey: Journey, case: Case, source: Source) -> Value:
     value = await source.gather(case)
     journey.trace.add_evidence(source.name, value, started)
     return value
+
+
+def due(journey: Journey, when: When) -> list[Source]:
+    return [source for source in journey.sources.values() if source.when is when]
+
+
+async def first_objection(journey: Journey, case: Case, sources: list[Source]) -> Reason | None:
+    objection = None
+    for source in sources:
+        if not source.applies(case):
+            continue
+        if objection:
+            journey.trace.skip(source.name, SETTLED)
+        elif source.objects(case, await gather(journey, case, source)):
+            objection = source.reason
+    return objection

@@ -3,8 +3,8 @@
 import asyncio
 
 from vouchgate.gate.delivery import Delivery
+from vouchgate.gate.handing_off import apply_rewrite, plan_handoff
 from vouchgate.gate.journey import Journey
-from vouchgate.gate.recall import apply_rewrite, plan_handoff
 from vouchgate.gate.stages import conclude, first_reason
 from vouchgate.policy.reasons import Reason, Tier
 

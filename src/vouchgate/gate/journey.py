@@ -9,14 +9,17 @@ from vouchgate.backends.model import Model
 from vouchgate.backends.plan import Plan
 from vouchgate.backends.relay import Relay
 from vouchgate.config import GatedRoute
+from vouchgate.conversation.request import Request
 from vouchgate.evidence.source import Source
 from vouchgate.gate.runtime import Runtime
+from vouchgate.handoff.advice import with_advice
 from vouchgate.learning.account import Outcome
 from vouchgate.learning.keeper import Keeper
 from vouchgate.learning.learner import Score
 from vouchgate.learning.requests import Marks, marks_of
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.reasons import Reason, Tier
+from vouchgate.policy.table import Signals
 from vouchgate.state.kill_switch import KillSwitch
 from vouchgate.state.memory import TurnMemory
 from vouchgate.state.store import Store
@@ -40,6 +43,8 @@ class Journey:
     attempted_by: Model | None = None
     labelling: asyncio.Task[Branch | None] | None = None
     approval: Reason | None = None  # by the evidence, before the account has had its say
+    critique: str | None = None  # a review's, of the attempt
+    is_unstuck: bool = False  # it has had advice on this very history
     score: Score | None = None  # the learned one
     keeps_logprobs: bool = False  # whether or not the route's evidence needs them
     offer: asyncio.Task[Outcome | None] | None = None
@@ -58,6 +63,13 @@ class Journey:
         return self.runtime.sources[self.trace.route.id]
 
     @property
+    def local_request(self) -> Request:
+        """The client's, with the advice that its turn has had."""
+        assert self.memory
+        placed = [one for one in self.memory.advice if self.memory.prints.extends(one.results)]
+        return with_advice(self.trace.incoming.request, placed)
+
+    @property
     def marks(self) -> Marks:
         assert self.memory
         self._marks = self._marks or marks_of(self.trace.incoming.request, self.memory.turn)
@@ -68,6 +80,13 @@ class Journey:
         if self.attempted_by and self.trace.reason and self.trace.reason.tier is Tier.LOCAL:
             return self.attempted_by
         return self.plan.model(self.trace.route.capable)
+
+    def forget_attempt(self) -> None:
+        """Its calls and entries stay in the trace."""
+        trace = self.trace
+        self.plan.release()
+        self.lease = self.attempt = self.critique = trace.attempt = trace.branch = trace.rule = None
+        trace.evidence, trace.signals = {}, Signals()
 
     def end_local_work(self) -> None:
         if self.labelling:

@@ -3,18 +3,19 @@
 from msgspec import structs
 
 from vouchgate.evidence.judges import unseen_sources
-from vouchgate.evidence.source import Case, Cost, Source, When
+from vouchgate.evidence.source import Case, Cost, When
 from vouchgate.gate import weighing
-from vouchgate.gate.gathering import LATE, SETTLED, case_of, gather
+from vouchgate.gate.gathering import LATE, SETTLED, case_of, due, first_objection, gather
 from vouchgate.gate.journey import Journey
 from vouchgate.gate.labelling import label_task
+from vouchgate.gate.reviewing import is_due_for_review, review
 from vouchgate.offload import offload
 from vouchgate.policy.attempts import answer_text, is_unusable
 from vouchgate.policy.branch import Branch, choose_branch
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.policy.run import Run
 from vouchgate.policy.table import Check, Rule, Signals, next_check, outcome, rule_for
-from vouchgate.policy.tool_calls import is_final, is_looping, is_malformed
+from vouchgate.policy.tool_calls import is_malformed
 
 
 async def check_form(journey: Journey) -> Reason | None:
@@ -29,26 +30,21 @@ async def check_form(journey: Journey) -> Reason | None:
     return Reason.UNVERIFIED
 
 
-async def supervise_step(journey: Journey) -> Reason | None:
-    """A step needs no approval, so this stage alone fails open."""
-    case = case_of(journey)
-    if is_final(case.attempt, case.request, journey.route.final_calls):
-        return None
-    if is_looping(case.turn.steps):
-        return Reason.STUCK
-    return await _objection(journey, case, _due(journey, When.STEP)) or Reason.TOOL_CALL
-
-
 async def judge_answer(journey: Journey) -> Reason | None:
     """None if the evidence approves."""
     trace, case = journey.trace, case_of(journey)
-    if objection := await _objection(journey, case, _due(journey, When.FORM)):
+    if objection := await first_objection(journey, case, due(journey, When.FORM)):
         return objection  # not even the label could matter
     trace.branch = case.branch = await _branch(journey, case)
     run = await offload(Run.of, case.turn)
     trace.rule = rule = await offload(rule_for, case.branch, run, journey.route.policy)
-    objection = await _objection(journey, case, _due(journey, When.CHECK) if rule.is_open else [])
-    if objection or not next_check(rule, trace.signals, ()):
+    objection = await first_objection(
+        journey, case, due(journey, When.CHECK) if rule.is_open else []
+    )
+    if not objection and rule.ways and await is_due_for_review(journey, case):
+        await _ask_verifiers(journey, case, rule, is_settled=True)
+        reason = await review(journey, case)
+    elif objection or not next_check(rule, trace.signals, ()):
         await _ask_verifiers(journey, case, rule, is_settled=True)
         reason = objection or outcome(rule, trace.signals)
     elif journey.account and not await _is_beyond_audit(journey, case):
@@ -69,15 +65,15 @@ async def _is_beyond_audit(journey: Journey, case: Case) -> bool:
 
 async def _by_thresholds(journey: Journey, case: Case, rule: Rule) -> Reason:
     """The verifiers approve, and any other listed source can only object."""
-    listed = [
-        one for one in _due(journey, When.LISTED) if one.name in journey.route.listed_evidence
-    ]
-    objection = await _objection(journey, case, [one for one in listed if one.cost is Cost.FREE])
+    listed = [one for one in due(journey, When.LISTED) if one.name in journey.route.listed_evidence]
+    objection = await first_objection(
+        journey, case, [one for one in listed if one.cost is Cost.FREE]
+    )
     await _ask_verifiers(journey, case, rule, is_settled=objection is not None)
     reason = objection or outcome(rule, journey.trace.signals)
     paid = [one for one in listed if one.cost is not Cost.FREE]
     if reason.tier is Tier.LOCAL:
-        return await _objection(journey, case, paid) or reason
+        return await first_objection(journey, case, paid) or reason
     for source in paid:
         journey.trace.skip(source.name, SETTLED)
     return reason
@@ -110,22 +106,6 @@ async def _branch(journey: Journey, case: Case) -> Branch:
         if await source.recognises_code(case):
             return Branch.CODING
     return branch
-
-
-def _due(journey: Journey, when: When) -> list[Source]:
-    return [source for source in journey.sources.values() if source.when is when]
-
-
-async def _objection(journey: Journey, case: Case, sources: list[Source]) -> Reason | None:
-    objection = None
-    for source in sources:
-        if not source.applies(case):
-            continue
-        if objection:
-            journey.trace.skip(source.name, SETTLED)
-        elif source.objects(case, await gather(journey, case, source)):
-            objection = source.reason
-    return objection
 
 
 async def _ask_verifiers(

@@ -94,6 +94,8 @@ def _was_in_vain(journey: Journey, outcome: Outcome | None) -> bool | None:
         return None
     if journey.score:
         return keeper.learner.was_in_vain(journey.score, outcome.rank if outcome else 0)
+    if trace.reason is Reason.UNVERIFIED and trace.asked:
+        return None  # there was no score, so the judge had failed
     return True if trace.reason in _IN_VAIN else False if trace.reason is Reason.TOOL_CALL else None
 
 

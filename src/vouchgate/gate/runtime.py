@@ -48,5 +48,5 @@ def _barred(config: Config, route: GatedRoute) -> dict[Purpose, set[str]]:
         route.witness,
         *config.with_fallbacks(route.local_target),
     }
-    opinions = (Purpose.EVIDENCE, Purpose.ANSWER, Purpose.AUDIT, Purpose.GRADE)
+    opinions = (Purpose.EVIDENCE, Purpose.ANSWER, Purpose.REVIEW, Purpose.AUDIT, Purpose.GRADE)
     return dict.fromkeys(opinions, weak)

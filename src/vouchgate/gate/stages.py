@@ -1,15 +1,21 @@
 """A request's journey, stage by stage. The first stage to give a reason has decided."""
 
+from collections.abc import Awaitable, Callable, Sequence
+
 from vouchgate.gate.accounting import charge_account, skip_while_learning
 from vouchgate.gate.admission import admit
 from vouchgate.gate.attempt import check_content, make_attempt
+from vouchgate.gate.handing_off import hand_off
 from vouchgate.gate.journey import Journey
-from vouchgate.gate.judging import check_form, judge_answer, supervise_step
-from vouchgate.gate.recall import hand_off, recall_turn
+from vouchgate.gate.judging import check_form, judge_answer
+from vouchgate.gate.recall import recall_turn
+from vouchgate.gate.reviewing import advise
 from vouchgate.gate.shortcuts import skip_if_hard, stream_if_easy
+from vouchgate.gate.steps import supervise_step
 from vouchgate.policy.reasons import Reason, Tier
 
-STAGES = (
+Stage = Callable[[Journey], Awaitable[Reason | None]]
+STAGES: Sequence[Stage] = (
     admit,  # passthrough, the route's mode, the kill switch
     recall_turn,  # a client's compaction, the hold, the budget
     check_content,  # media, and what else no local model is given
@@ -18,8 +24,8 @@ STAGES = (
     stream_if_easy,  # under `stream_early`, where it is nearly always good
     make_attempt,  # the local model's reply, buffered, while the judge labels the task
     check_form,  # a malformed call, a refusal
-    supervise_step,  # a tool step is served, unless the run is stuck
-    judge_answer,  # the branch, its rule, the evidence
+    supervise_step,  # a tool step is served, unless the run is stuck or its action unconfirmed
+    judge_answer,  # the branch, its rule, the evidence or a review
     charge_account,  # under `max_loss`, can the route afford to serve it?
 )
 
@@ -30,12 +36,20 @@ async def decide(journey: Journey) -> None:
 
 
 async def first_reason(journey: Journey) -> Reason:
+    """After a review's advice, the stages run again from the attempt."""
     try:
-        for stage in STAGES:
-            if reason := await stage(journey):
-                break
+        reason = await _through(STAGES, journey)
+        while journey.attempt and await advise(journey, reason):
+            reason = await _through(STAGES[STAGES.index(make_attempt) :], journey)
     finally:
         journey.end_local_work()
+    return reason
+
+
+async def _through(stages: Sequence[Stage], journey: Journey) -> Reason:
+    for stage in stages:
+        if reason := await stage(journey):
+            break
     assert reason
     return reason
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-import msgspec
-
-from vouchgate.conversation.calls import arguments_of, changes_files
+from vouchgate.conversation.calls import changes_files, readable_arguments
 from vouchgate.conversation.failures import failed
-from vouchgate.conversation.messages import ToolCall, media_in
+from vouchgate.conversation.messages import media_in
 from vouchgate.conversation.outputs import bare_output
 from vouchgate.conversation.turns import Action, Step
 from vouchgate.handoff.quoting import block, inline
@@ -48,7 +46,7 @@ def _in_brief(steps: Sequence[Step]) -> list[str]:
 
 def _line(number: int, step: Step) -> str:
     actions = [
-        f"{inline(action.call.name, _NAME)}({inline(_arguments(action.call), _BRIEF_ARGUMENTS)})"
+        f"{inline(action.call.name, _NAME)}({inline(readable_arguments(action.call), _BRIEF_ARGUMENTS)})"
         f" -> {_outcome(action)}: {inline(_output(action), _BRIEF_RESULT)}".removesuffix(": ")
         for action in step.actions
     ]
@@ -62,28 +60,11 @@ def _in_detail(number: int, step: Step) -> str:
     for action in step.actions:
         lines += (
             f"Call to {inline(action.call.name, _NAME)}:",
-            block(_arguments(action.call), _ARGUMENTS),
+            block(readable_arguments(action.call), _ARGUMENTS),
             f"Result ({_outcome(action)}):",
             block(action.result.text if action.result else "", _RESULT),
         )
     return "\n".join(lines)
-
-
-def _arguments(call: ToolCall) -> str:
-    """Show a call's arguments without JSON's escapes. File names go first, to survive clipping."""
-    arguments = arguments_of(call)
-    if arguments is None:
-        return call.arguments
-    shown = {
-        key: value
-        if isinstance(value, str)
-        else msgspec.json.encode(value, order="sorted").decode()
-        for key, value in arguments.items()
-    }
-    if shown.keys() in ({"command"}, {"cmd"}):
-        return shown.popitem()[1]
-    order = sorted(shown, key=lambda key: ("path" not in key.lower() and "file" not in key, key))
-    return ", ".join(f"{key}={shown[key]}" for key in order)
 
 
 def _outcome(action: Action) -> str:

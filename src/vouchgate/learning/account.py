@@ -125,6 +125,17 @@ def count_answer(account: Account) -> Account:
     return replace(account, answers=account.answers + 1)
 
 
+def count_reviewed(account: Account) -> Account:
+    """Count an answer that passed its audit before it was served. It cannot be a loss."""
+    return replace(
+        account,
+        answers=account.answers + 1,
+        served=account.served + 1,
+        good=account.good + 1,
+        good_weight=account.good_weight + 1,
+    )
+
+
 def note_score(account: Account, score: float) -> Account:
     """Add a score to the ranking window, and count no answer."""
     return replace(account, window=account.window.add(level_of(score)))

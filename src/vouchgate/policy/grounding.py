@@ -6,6 +6,7 @@ from itertools import islice
 from vouchgate.conversation.messages import Text, ToolResult, parts_in, text_of
 from vouchgate.conversation.request import Request
 from vouchgate.policy.common_words import COMMON
+from vouchgate.policy.comparison import SENTENCE_BREAK
 
 _LONG_PROMPT = 400  # characters
 _MOST_CLAIMS = 40
@@ -38,9 +39,11 @@ def sources_in(request: Request, task: str) -> str | None:
     return text if has_facts else None
 
 
-def grounded_share(answer: str, sources: str) -> float | None:
-    """None if the answer has nothing of the kind."""
-    if not (claims := _claims(_LIST_MARK.sub("", _CODE.sub("", answer)))):
+def grounded_share(answer: str, sources: str, task: str = "") -> float | None:
+    """None if the answer has nothing of the kind, but for what it repeats of the question."""
+    question = _plain(SENTENCE_BREAK.split(task.strip()[-_LONG_PROMPT:])[-1])
+    claims = _claims(_LIST_MARK.sub("", _CODE.sub("", answer)))
+    if all(_is_in(question, claim) for claim in claims):
         return None
     sources = _plain(sources)
     return sum(_is_in(sources, claim) for claim in claims) / len(claims)

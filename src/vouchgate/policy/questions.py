@@ -38,8 +38,13 @@ def verdict_request(check: Check, record: str, window: int | None) -> Request:
 
 
 def grade_request(record: str, window: int | None) -> Request:
-    tokens = _within(window, _CLOUD_TOKENS)
-    return _ask(prompts.REVIEWER, record, prompts.GRADE, tokens, temperature=None)
+    return review_request(record, prompts.GRADE, window)
+
+
+def review_request(record: str, question: str, window: int | None) -> Request:
+    return _ask(
+        prompts.REVIEWER, record, question, _within(window, _CLOUD_TOKENS), temperature=None
+    )
 
 
 def with_room_to_think(question: Request, window: int | None) -> Request:

@@ -52,6 +52,12 @@ def verdict(text: str) -> bool | None:
     return found[1].lower() == "yes" if found else None
 
 
+def before_verdict(text: str) -> str:
+    """The reasons, without the line that says yes or no."""
+    text = text.strip()
+    return text if verdict(text) is None else text.rpartition("\n")[0].strip()
+
+
 def score_of(reply: Reply, min_mass: float) -> float | None:
     # The first token of a reply that thinks is a thought, whatever stands among its alternatives.
     if not reply.logprobs or reply.refused or only_thinks(reply):

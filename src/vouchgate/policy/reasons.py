@@ -12,6 +12,7 @@ class Reason(StrEnum):
     # Served locally
     VERIFIED = "verified"
     CHECKED = "checked"
+    REVIEWED = "reviewed"
     TOOL_CALL = "tool_call"
     TRUSTED = "trusted"
     # No attempt was made
@@ -34,6 +35,7 @@ class Reason(StrEnum):
     # The attempt was rejected
     MALFORMED_TOOL_CALL = "malformed_tool_call"
     STUCK = "stuck"
+    UNVERIFIED_ACTION = "unverified_action"
     TOOL_ERRORS = "tool_errors"
     INVALID_OUTPUT = "invalid_output"
     CHECK_FAILED = "check_failed"
@@ -48,4 +50,10 @@ class Reason(StrEnum):
         return Tier.LOCAL if self in _SERVED_LOCALLY else Tier.CAPABLE
 
 
-_SERVED_LOCALLY = (Reason.VERIFIED, Reason.CHECKED, Reason.TOOL_CALL, Reason.TRUSTED)
+_SERVED_LOCALLY = (
+    Reason.VERIFIED,
+    Reason.CHECKED,
+    Reason.REVIEWED,
+    Reason.TOOL_CALL,
+    Reason.TRUSTED,
+)

@@ -1,17 +1,16 @@
 """The record that a verifier reads: redacted, then fenced and clipped."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from vouchgate.conversation.clipping import clip, clip_ends, fair_shares
+from vouchgate.conversation.clipping import clip, fair_shares
 from vouchgate.conversation.failures import failed
 from vouchgate.conversation.messages import INSTRUCTING, Message, ToolCall, ToolResult, text_of
-from vouchgate.conversation.redaction import may_span_lines, redact
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.turns import Step, Turn
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.branch import Branch
+from vouchgate.policy.fencing import entry, excerpt, fence, newest, quoted
 from vouchgate.policy.passages import Origin, select, unseen_passages
 
 LONGEST_RECORD = 16_000
@@ -25,10 +24,6 @@ _PASSAGES_ROOM = 80
 _MORE_PASSAGES = "<more_passages_omitted/>"  # a tag, so that no quoted text can hold it
 _CUT_NOTICE = "The attempt was cut off by the client's token limit."
 
-# Whatever could be a tag of the record, or a chat template's mark for a role.
-_TAG_LIKE = re.compile(r"<(?=[A-Za-z|\uff5c]|\s{0,20}/)")
-_ROLE_MARK = re.compile(r"\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]+|AVAILABLE_TOOLS)\])")
-
 
 def record_budget(window: int | None) -> int:
     """Characters of record that leave a judge with this window room to deliberate."""
@@ -39,7 +34,7 @@ def answer_record(
     request: Request, turn: Turn, attempt: Reply, budget: int, reference: str = ""
 ) -> str:
     sections, _ = _sections(request, turn, attempt, budget, reference)
-    return _with_notice(_fence(**sections), attempt)
+    return _with_notice(fence(**sections), attempt)
 
 
 def verifier_record(
@@ -54,20 +49,20 @@ def verifier_record(
     if all(origin.text in record for origin in origins):
         return record
     sections, room = _sections(request, turn, attempt, budget, spare=budget // 4)
-    unseen = unseen_passages(origins, _fence(**sections))
+    unseen = unseen_passages(origins, fence(**sections))
     shown, lacks_some = select(unseen, turn.task, answer_text(attempt), room - _PASSAGES_ROOM)
     entries = [f"<{p.origin.tag}>{p.in_context}</{p.origin.tag}>" for p in shown]
     entries += [_MORE_PASSAGES] if lacks_some else []
     if not entries:
         return record
-    return _with_notice(_fence(clipped_passages="\n".join(entries), **sections), attempt)
+    return _with_notice(fence(clipped_passages="\n".join(entries), **sections), attempt)
 
 
 def missing_source(record: str, request: Request, turn: Turn, branch: Branch | None) -> str | None:
     """Why a `verifier_record` cannot support its answer. An agent's rests on its last steps."""
     # A short answer may rest on any line of its prompt, unless that is about tools.
     is_short = branch is Branch.ANSWER and not request.tools
-    if is_short and any(_quoted(t) not in record for t in (turn.task, _instructions(request))):
+    if is_short and any(quoted(t) not in record for t in (turn.task, _instructions(request))):
         return "the task and instructions are too long for the judge to see whole"
     if branch is not Branch.AGENTIC and _MORE_PASSAGES in record:
         return "the sources that bear on the task are too long for the judge to see"
@@ -78,8 +73,8 @@ def _sections(
     request: Request, turn: Turn, attempt: Reply, budget: int, reference: str = "", spare: int = 0
 ) -> tuple[dict[str, str], int]:
     """The sections of an answer's record, and how much of `spare` they have left free."""
-    task, answer = _quoted(turn.task), _quoted(_prefill(turn) + answer_text(attempt))
-    instructions, reference = _instructions(request), reference and _quoted(reference)
+    task, answer = quoted(turn.task), quoted(_prefill(turn) + answer_text(attempt))
+    instructions, reference = _instructions(request), reference and quoted(reference)
     budget -= _TAG_ROOM
     # The context gives way first, but keeps a little: a task may make no sense without it.
     has_context = instructions or turn.start > 0
@@ -93,14 +88,14 @@ def _sections(
     step_room = step_room * (yielding - spare) // yielding
     if task_room < len(task):
         task_room = task_room * (yielding - spare) // yielding
-    steps = _newest(_step_entries(turn.steps, step_room), step_room)
+    steps = newest(_step_entries(turn.steps, step_room), step_room)
     context_room = budget - spare - task_room - len(steps)
-    earlier = _newest(
+    earlier = newest(
         _message_entries(turn, context_room),
         context_room - min(len(instructions), context_room // 2),
     )
     sections = {
-        "instructions": _excerpt(instructions, context_room - len(earlier)),
+        "instructions": excerpt(instructions, context_room - len(earlier)),
         "earlier": earlier,
         "task": clip(task, task_room),
         "steps": steps,
@@ -115,15 +110,15 @@ def _with_notice(record: str, attempt: Reply) -> str:
 
 
 def _origins(request: Request, turn: Turn) -> Iterator[Origin]:
-    yield Origin("instructions", _quoted(_instructions(request)), not request.tools)
+    yield Origin("instructions", quoted(_instructions(request)), not request.tools)
     for message in turn.messages[: max(turn.start, 0)]:
         if not message.is_instruction:
-            text = _quoted(_shown(message))
+            text = quoted(_shown(message))
             is_document = message.role != "assistant" and len(text) > _SHORTEST_DOCUMENT
             yield Origin(message.role, text, is_document)
-    yield Origin("task", _quoted(turn.task), True)
+    yield Origin("task", quoted(turn.task), True)
     for step in turn.steps:
-        yield from (Origin("result", _quoted(result.text), True) for result in step.results)
+        yield from (Origin("result", quoted(result.text), True) for result in step.results)
 
 
 def label_record(turn: Turn, budget: int) -> str:
@@ -133,51 +128,27 @@ def label_record(turn: Turn, budget: int) -> str:
     if before := turn.previous:
         said = [m.text for m in before.after_task if m.role == "assistant" and m.text]
         exchange = [
-            _entry(role, text, budget // 5)
+            entry(role, text, budget // 5)
             for role, text in (("user", before.task), ("assistant", said[-1] if said else ""))
             if text
         ]
     earlier = "\n".join(exchange)
-    return _fence(earlier=earlier, task=clip(_quoted(turn.task), budget - len(earlier)))
+    return fence(earlier=earlier, task=clip(quoted(turn.task), budget - len(earlier)))
 
 
 def trajectory_record(turn: Turn, budget: int) -> str:
     """The task, and the recent calls with their results."""
     budget = min(budget, _LONGEST_TRAJECTORY_RECORD) - _TAG_ROOM
-    task = clip(_quoted(turn.task), budget // 3)
+    task = clip(quoted(turn.task), budget // 3)
     room = budget - len(task)
-    return _fence(task=task, steps=_newest(_step_entries(turn.steps[-_RECENT_STEPS:], room), room))
+    return fence(task=task, steps=newest(_step_entries(turn.steps[-_RECENT_STEPS:], room), room))
 
 
 def grade_record(task: str, attempt: str, reference: str, budget: int) -> str:
-    texts = [_quoted(text) for text in (task, reference, attempt)]
+    texts = [quoted(text) for text in (task, reference, attempt)]
     shares = fair_shares(budget - _TAG_ROOM, list(map(len, texts)))
     task, reference, attempt = map(clip, texts, shares)
-    return _fence(task=task, reference=reference, attempt=attempt)
-
-
-def _quoted(text: str) -> str:
-    return _ROLE_MARK.sub("&#91;", _TAG_LIKE.sub("&lt;", redact(text)))
-
-
-def _entry(tag: str, text: str, limit: int) -> str:
-    return f"<{tag}>{_excerpt(text, limit)}</{tag}>"
-
-
-def _excerpt(text: str, limit: int) -> str:
-    """Quote and clip a text, without reading the lines of which nothing is shown."""
-    half = max(limit // 2, 1)
-    first, last = text.find("\n", half) + 1, text.rfind("\n", 0, -half) + 1
-    if 0 < first < last and not may_span_lines(text):
-        start, end = _quoted(text[:first]), _quoted(text[last:])
-        if min(len(start), len(end)) >= half:  # or redaction has made room for more
-            return clip_ends(start, end, len(start) + last - first + len(end), limit)
-    return clip(_quoted(text), limit)
-
-
-def _fence(**sections: str) -> str:
-    body = "".join(f"<{tag}>\n{text}\n</{tag}>\n" for tag, text in sections.items() if text)
-    return f"<record>\n{body}</record>"
+    return fence(task=task, reference=reference, attempt=attempt)
 
 
 def _prefill(turn: Turn) -> str:
@@ -191,30 +162,17 @@ def _instructions(request: Request) -> str:
     return "\n".join(filter(None, [text_of(request.system), *given]))
 
 
-def _newest(entries_newest_first: Iterable[str], budget: int) -> str:
-    omission = "[earlier entries omitted]"
-    budget -= len(omission)
-    kept: list[str] = []
-    for entry in entries_newest_first:
-        budget -= len(entry) + 1
-        if budget < 0:
-            kept.append(omission)
-            break
-        kept.append(entry)
-    return "\n".join(reversed(kept))
-
-
 def _step_entries(steps: list[Step], budget: int) -> Iterator[str]:
     actions = [action for step in steps for action in step.actions]
     # A lone result may fill the record; a long run shows less of each.
     limit = max(min(_LONGEST_ENTRY, budget // 3), budget * 2 // 3 // max(1, len(actions)) - 60)
     for action in reversed(actions):
-        call = _entry("call", f"{action.call.name} {action.call.arguments}", limit // 3)
+        call = entry("call", f"{action.call.name} {action.call.arguments}", limit // 3)
         if action.result is None:
             yield call
         else:
             tag = "failed_result" if failed(action.result) else "result"
-            yield f"{call}\n{_entry(tag, action.result.text, limit)}"
+            yield f"{call}\n{entry(tag, action.result.text, limit)}"
 
 
 def _message_entries(turn: Turn, budget: int) -> Iterator[str]:
@@ -222,7 +180,7 @@ def _message_entries(turn: Turn, budget: int) -> Iterator[str]:
     limit = max(min(_LONGEST_ENTRY, budget // 3), budget // 2 // max(1, len(earlier)) - 60)
     for message in reversed(earlier):
         if text := _shown(message):
-            yield _entry(message.role, text, limit)
+            yield entry(message.role, text, limit)
 
 
 def _shown(message: Message) -> str:

@@ -68,6 +68,10 @@ def last_check(steps: Sequence[Step], pending: Sequence[ToolCall] = ()) -> LastC
     return None
 
 
+def runs_check(call: ToolCall) -> bool:
+    return _commands_after_check(call) is not None
+
+
 def _commands_after_check(call: ToolCall) -> list[str] | None:
     """The commands that follow the check in a call. None if the call runs no check."""
     commands = _commands(call)

@@ -32,3 +32,9 @@ COMPARISON = _read("comparison")
 HANDOFF = _read("handoff")
 CLAIM = _read("claim")
 DIGEST = _read("digest")
+
+# For the capable tier as a reviewer, and for the local model that gets its advice.
+REVIEW = _read("review")
+UNSTICK = _read("unstick")
+ADVICE = _read("advice")
+ADVICE_CLAIM = _read("advice_claim")

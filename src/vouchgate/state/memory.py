@@ -9,7 +9,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from vouchgate.conversation.fingerprints import Fingerprints, name_of
+from vouchgate.conversation.fingerprints import Anchor, Fingerprints, name_of
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.summaries import (
     follows_a_summary,
@@ -17,12 +17,24 @@ from vouchgate.conversation.summaries import (
     resumes_from_summary,
 )
 from vouchgate.conversation.turns import Turn
+from vouchgate.handoff.advice import Advice
 from vouchgate.handoff.rewrite import Rewrite, after_last_result
+from vouchgate.state.prompt_cache import PromptCache
 from vouchgate.state.records import Record
 from vouchgate.state.scope import Scope
-from vouchgate.turns.machine import Asked, Escalated, Event, Labelled, Stepped, Voted, after
+from vouchgate.turns.machine import (
+    Advised,
+    Asked,
+    Escalated,
+    Event,
+    Labelled,
+    Stepped,
+    StepTaken,
+    Voted,
+    after,
+)
 from vouchgate.turns.names import turn_name
-from vouchgate.turns.state import Escalation, TurnState, Vote
+from vouchgate.turns.state import Escalation, Taken, TurnState, Vote
 
 _LATCHED_TURNS = 16  # each held turn renews the latch, so the newest few are enough
 
@@ -109,6 +121,28 @@ class TurnMemory:
     def has_voted(self) -> bool:
         return any(vote.history == self.prints.anchor(self.turn.end) for vote in self.state.votes)
 
+    @property
+    def advice(self) -> list[Advice]:
+        """All that this run has had. With ids, a client may since have rewritten its place."""
+        return [
+            one for one in self.state.advice if self._has_ids or self.prints.extends(one.results)
+        ]
+
+    @property
+    def follows_a_taken_step(self) -> bool:
+        last = [one for one in self.state.taken if one.steps == len(self.turn.steps) - 1]
+        return any(self._has_ids or self.prints.extends(one.history) for one in last)
+
+    async def note_taken_step(self) -> None:
+        await self._apply(StepTaken(self._fresh, Taken(self._results, len(self.turn.steps))))
+
+    async def advise(self, text: str, *, was_stuck: bool) -> None:
+        before = sum(one.results == self._results for one in self.state.advice)
+        await self._apply(Advised(self._fresh, Advice(self._results, text, was_stuck), before))
+
+    def prompt_cache(self) -> PromptCache:
+        return PromptCache(self._scope, self.turn, self.prints)
+
     async def vote(self, *, is_stuck: bool) -> None:
         vote = Vote(self.prints.anchor(self.turn.end), self.stuck_streak + 1 if is_stuck else 0)
         await self._apply(Voted(self._fresh, vote))
@@ -138,6 +172,11 @@ class TurnMemory:
         state, task = record.value, latest.task if latest and latest.name == name else ""
         left = _Summarised(name, state.after_summary(), task) if state else None
         await self._summarised.set(left)
+
+    @property
+    def _results(self) -> Anchor:
+        """The history through the last result, or the task: what follows may be passing."""
+        return self.prints.anchor(after_last_result(self.turn) or self.turn.start + 1)
 
     def _is_aside_to(self, stored: TurnState | None) -> bool:
         """A title request may repeat the task word for word, but it offers no tools."""

@@ -7,9 +7,11 @@ from typing import Any
 from msgspec import Struct, structs
 
 from vouchgate.conversation.fingerprints import Fingerprints
-from vouchgate.turns.state import Escalation, TurnState, Vote
+from vouchgate.handoff.advice import Advice
+from vouchgate.turns.state import Escalation, Taken, TurnState, Vote
 
 _MOST_BRANCHES = 16  # runs without ids that share their task and their first step
+_MOST_ADVICE = 64
 
 
 class Phase(Enum):
@@ -45,6 +47,17 @@ class Voted(Event, frozen=True):
     vote: Vote
 
 
+class StepTaken(Event, frozen=True):
+    taken: Taken
+
+
+class Advised(Event, frozen=True):
+    """`after` is how much advice its request found on that history."""
+
+    advice: Advice
+    after: int
+
+
 class Escalated(Event, frozen=True):
     escalation: Escalation
     history: Fingerprints
@@ -69,7 +82,10 @@ def _join_run(state: TurnState, event: Stepped) -> TurnState:
     """A run without ids takes its clock, its label and any early hold from its start."""
     if start := event.start:
         holds = tuple(held for held in state.escalations if held.history) + start.escalations
-        state = structs.replace(state, started=start.started, label=start.label, escalations=holds)
+        taken = tuple(one for one in state.taken if one.steps) + start.taken
+        state = structs.replace(
+            state, started=start.started, label=start.label, escalations=holds, taken=taken
+        )
     return structs.replace(state, has_stepped=True)
 
 
@@ -89,6 +105,18 @@ def _vote(state: TurnState, event: Voted) -> TurnState:
     return structs.replace(state, votes=(*state.votes, event.vote)[-_MOST_BRANCHES:])
 
 
+def _take_step(state: TurnState, event: StepTaken) -> TurnState:
+    others = (one for one in state.taken if one != event.taken)
+    return structs.replace(state, taken=(*others, event.taken)[-_MOST_BRANCHES:])
+
+
+def _advise(state: TurnState, event: Advised) -> TurnState:
+    """Of two requests that race on one history, the first one's advice stands."""
+    if sum(one.results == event.advice.results for one in state.advice) > event.after:
+        return state
+    return structs.replace(state, advice=(*state.advice, event.advice)[-_MOST_ADVICE:])
+
+
 def _hold(state: TurnState, event: Escalated) -> TurnState:
     """The first escalation of a history stands."""
     if state.escalation_of(event.history):
@@ -106,5 +134,7 @@ _MOVES: dict[type[Event], dict[Phase, Callable[[TurnState, Any], TurnState]]] = 
     },
     Labelled: dict.fromkeys(Phase, _label),
     Voted: dict.fromkeys(Phase, _vote),
+    StepTaken: dict.fromkeys(Phase, _take_step),
+    Advised: dict.fromkeys(Phase, _advise),
     Escalated: dict.fromkeys(Phase, _hold),
 }

@@ -5,6 +5,7 @@ from typing import Self
 from msgspec import Struct
 
 from vouchgate.conversation.fingerprints import Anchor, Fingerprints
+from vouchgate.handoff.advice import Advice
 from vouchgate.handoff.rewrite import Rewrite
 
 
@@ -23,6 +24,13 @@ class Vote(Struct, frozen=True):
     streak: int
 
 
+class Taken(Struct, frozen=True):
+    """The capable model took one step alone, after `history`, which had so many."""
+
+    history: Anchor
+    steps: int
+
+
 class TurnState(Struct, frozen=True, omit_defaults=True):
     started: float
     offers_tools: bool = False
@@ -30,6 +38,8 @@ class TurnState(Struct, frozen=True, omit_defaults=True):
     label: str | None = None  # empty where the judge was asked and gave none
     votes: tuple[Vote, ...] = ()
     escalations: tuple[Escalation, ...] = ()
+    taken: tuple[Taken, ...] = ()
+    advice: tuple[Advice, ...] = ()
 
     def escalation_of(self, prints: Fingerprints) -> Escalation | None:
         held = (e for e in self.escalations if e.history is None or prints.extends(e.history))

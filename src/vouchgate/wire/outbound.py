@@ -1,14 +1,16 @@
 """A request in the format of the backend that is to get it."""
 
-from msgspec import structs
+from msgspec import Raw, structs
 
 from vouchgate.conversation.edits import for_another_model, with_one_system_message
-from vouchgate.conversation.request import Request
+from vouchgate.conversation.request import Origin, Request
 from vouchgate.wire import CHAT, RESPONSES
 from vouchgate.wire.chat.adaptations import no_opaque_data
-from vouchgate.wire.documents import Fields, too_deep
+from vouchgate.wire.documents import Fields, dump, too_deep
 from vouchgate.wire.format import Format
 from vouchgate.wire.portable import portable
+
+_NOT_FOR_SAMPLES = ("stream", "stream_options", "seed", "logprobs", "top_logprobs")
 
 
 def is_native(request: Request, wire: Format) -> bool:
@@ -32,6 +34,18 @@ def simplified(request: Request) -> Request:
     if merged is request and all(a.kind == "function" and not a.namespace for a in addresses):
         return request
     return structs.replace(with_one_system_message(for_another_model(request)), origin=None)
+
+
+def as_sample(request: Request, temperature: float | None) -> Request:
+    """To ask again, for a whole reply. The prompt keeps its bytes, and so its cache."""
+    changed = structs.replace(request, stream=False, top_logprobs=None, temperature=temperature)
+    if not (origin := request.origin):
+        return changed
+    fields = {name: value for name, value in origin.fields.items() if name not in _NOT_FOR_SAMPLES}
+    if temperature != request.temperature:
+        fields["temperature"] = Raw(dump(temperature))
+    before = structs.replace(origin.decoded, stream=False)
+    return structs.replace(changed, origin=Origin(origin.format, fields, before))
 
 
 def encode_for(wire: Format, request: Request, *, attempt: bool = False) -> Fields:

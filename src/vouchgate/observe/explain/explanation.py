@@ -11,6 +11,7 @@ from vouchgate.backends.calls import OK
 from vouchgate.conversation.clipping import clip
 from vouchgate.observe.explain import rules
 from vouchgate.observe.explain.findings import Findings, failure_of, findings_of
+from vouchgate.observe.explain.handoff_cost import HandoffCost, handoff_cost, handoff_words
 from vouchgate.observe.explain.reasons import wording_of
 from vouchgate.observe.explain.timeline import Moment, Piece, pieces, timeline
 from vouchgate.observe.ledger.reader import Reader
@@ -75,6 +76,7 @@ class Explanation(Summary, kw_only=True):
     would_change: list[str]
     held_since: str | None  # the id of the escalation
     handoff: str | None
+    handoff_cost: HandoffCost | None
     max_loss: float | None
     audit: str | None
     feedback: bool | None
@@ -117,6 +119,7 @@ def explain(reader: Reader, decision_id: str) -> Explanation | None:
         would_change=list(dict.fromkeys(_changes(row, found))),
         held_since=escalation.id if escalation else None,
         handoff=found.handoff,
+        handoff_cost=handoff_cost(row),
         max_loss=row.max_loss,
         audit=row.audit,
         feedback=row.feedback,
@@ -176,6 +179,7 @@ def _why(row: Row, found: Findings) -> Iterator[str]:
         yield _HANDOFFS[found.handoff]
     if row.shadow_reason and row.has_steps:
         yield "The steps before it were the capable model's, so an active run would differ."
+    yield from handoff_words(row)
     yield from _account(row)
     yield from _fallbacks(row, found)
     if row.outcome in _ENDINGS:
@@ -224,6 +228,8 @@ def _detail(row: Row, found: Findings) -> str | None:
             return "Its last three steps were the same call with the same result."
         case Reason.STUCK:
             return f"The judge said so {STUCK_VOTES} times in a row."
+        case Reason.UNVERIFIED if rules.was_reviewed(row):
+            return "The capable model's review faulted the work, or gave no verdict."
         case Reason.UNVERIFIED if found.rule is None:
             return "It ran in a loop, refused, had no known stop reason, or ignored `tool_choice`."
         case Reason.UNVERIFIED if row.branch == Branch.UNKNOWN:

@@ -21,6 +21,19 @@ _REASONS = {
             "A call that `final_calls` matches would have been judged as an answer.",
         ),
     ),
+    "reviewed": Wording(
+        "The capable model reviewed the turn's work, and passed it.",
+        (
+            "A fault goes back to the local model as advice, up to `max_revisions` times.",
+        ),
+    ),
+    "unverified_action": Wording(
+        "A consequential call was not confirmed, so the capable model took the step.",
+        (
+            "Identifiers from the conversation, and the same call from a second sample, serve it.",
+            "A call that `unguarded_tools` matches is served like an edit.",
+        ),
+    ),
     "trusted": Wording(
         "Requests like it have been easy, so it was streamed as it came, unverified.",
         ("Bad audits of such requests, or `stream_early = false`, would have it judged first.",),

@@ -13,6 +13,8 @@ from vouchgate.policy.table import Check, Rule
 
 
 def rule_text(rule: Rule, row: Row) -> str:
+    if was_reviewed(row):
+        return "Serve locally if the capable model's review says yes."
     if rule.ways:
         ways = (" and ".join(_condition(check, rule) for check in way) for way in rule.ways)
         text = f"Serve locally if {', or if '.join(ways)}."
@@ -33,6 +35,12 @@ def rule_text(rule: Rule, row: Row) -> str:
     return "Always escalate the `unknown` branch."
 
 
+def was_reviewed(row: Row) -> bool:
+    """Was its last attempt?"""
+    stages = [entry.stage for entry in row.trace or () if entry.stage in ("review", "advice")]
+    return stages[-1:] == ["review"]
+
+
 def _condition(check: Check, rule: Rule) -> str:
     if check is not Check.READOUT:
         return f"`{check}` is yes"
@@ -41,6 +49,9 @@ def _condition(check: Check, rule: Rule) -> str:
 
 def ways_to_acceptance(row: Row, found: Findings, rule: Rule) -> Iterator[str]:
     """For an attempt that the verifiers did not support."""
+    if was_reviewed(row):
+        yield "A yes from the review would have served it."
+        return
     for way in rule.ways:
         missing = [check for check in way if not rule.passes(check, found.signals)]
         needs = " and ".join(_need(check, rule) for check in missing)

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from vouchgate.config import Price, cost_of
 from vouchgate.conversation.reply import Usage
+from vouchgate.state.prompt_cache import CACHE_SECONDS
 
-CACHE_SECONDS = 300
 SMALLEST_CACHED_PROMPT = 1024
 
 

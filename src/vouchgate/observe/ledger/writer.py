@@ -17,9 +17,10 @@ from msgspec import structs
 from vouchgate.database import open_database
 from vouchgate.errors import SetupError
 from vouchgate.learning.book import Book
-from vouchgate.observe.ledger.baseline import CACHE_SECONDS, Prefix, Prompt, priced
+from vouchgate.observe.ledger.baseline import Prefix, Prompt, priced
 from vouchgate.observe.ledger.rows import COLUMNS, MIGRATIONS, Row, to_values
 from vouchgate.quiet_log import QuietLog
+from vouchgate.state.prompt_cache import CACHE_SECONDS
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-const LOCAL_REASONS = ["verified", "checked", "tool_call", "trusted"];
+const LOCAL_REASONS = ["verified", "checked", "reviewed", "tool_call", "trusted"];
 
 const legend = (...entries) => html("p", { class: "legend" }, entries);
 

@@ -82,6 +82,8 @@ min_readout_mass = 0.5  # no score from a judge that starts with neither yes nor
 # For the attempt and its checks together. {measured.deadline.origin}
 deadline_seconds = {measured.deadline.value}
 # For agents:
+{off}guard_steps = true  # confirm a call that pays, sends or deletes, before it runs
+{off}review_final = true  # have the capable model review a turn that changed something
 {off}agentic_handoff = true  # tell the capable model that the local steps are unverified
 {off}compact_handoff = true  # and send it a digest of them, in place of the whole history
 {off}local_turn_budget_seconds = {budget}  # then the capable model takes over the turn"""

@@ -1,0 +1,126 @@
+"""What a turn has changed, and the short record of it that a reviewer reads."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from vouchgate.conversation.calls import arguments_of, readable_arguments, script_of
+from vouchgate.conversation.clipping import clip, fair_shares
+from vouchgate.conversation.failures import failed
+from vouchgate.conversation.reply import Reply
+from vouchgate.conversation.request import Request
+from vouchgate.conversation.turns import Action, Turn
+from vouchgate.policy.actions import Effect, commands_of, effect_of
+from vouchgate.policy.attempts import answer_text
+from vouchgate.policy.fencing import entry, fence, newest, quoted
+from vouchgate.policy.veto import runs_check
+
+_LAST_CHECKS = 2
+_SHORTEST_CHANGE = 300  # characters, under which older changes are left out instead
+_RESULT = 300
+_CHECK_OUTPUT = 1_200
+_EARLIER = 1_500
+_TAG_ROOM = 300
+_ENTRY_ROOM = 60
+_PATH_KEYS = ("file_path", "filePath", "path", "filename")
+_CONTENT_KEYS = ("content", "file_text")
+_WRITES_WHOLE = re.compile(r"cat (?:<<\S+ )?> ?([\w./-]+)(?: <<-? ?\S+)?\n")
+
+
+def has_changed_something(request: Request, turn: Turn, guarded: Sequence[str] = ()) -> bool:
+    tools = {tool.name: tool for tool in request.tools}
+    calls = (action.call for step in reversed(turn.steps) for action in step.actions)
+    return any(effect_of(call, tools.get(call.name), guarded) is not Effect.READ for call in calls)
+
+
+def work_record(
+    request: Request, turn: Turn, attempt: Reply, budget: int, guarded: Sequence[str] = ()
+) -> str:
+    """The task, the net changes, the last checks and the claim. What was read is left out."""
+    tools = {tool.name: tool for tool in request.tools}
+    actions = [action for step in turn.steps for action in step.actions]
+    changes = [
+        action
+        for action in actions
+        if effect_of(action.call, tools.get(action.call.name), guarded) is not Effect.READ
+    ]
+    earlier = newest(_earlier_entries(turn), min(_EARLIER, budget // 8))
+    checks = clip("\n".join(_check_entries(actions, changes)), budget // 4)
+    task, claim, net = quoted(turn.task), quoted(answer_text(attempt)), _net(changes)
+    wanted = sum(len(action.call.arguments) + _RESULT + _ENTRY_ROOM for action in net)
+    room = budget - _TAG_ROOM - len(earlier) - len(checks)
+    task_room, claim_room, change_room = fair_shares(room, [len(task), len(claim), wanted])
+    return fence(
+        earlier=earlier,
+        task=clip(task, task_room),
+        changes=newest(_change_entries(net, change_room), change_room),
+        last_checks=checks or "none",
+        claim=clip(claim, claim_room),
+    )
+
+
+def _net(changes: list[Action]) -> list[Action]:
+    """Without the writing of a file that was later written anew, or deleted."""
+    gone: set[str] = set()
+    kept = []
+    for action in reversed(changes):
+        path = _file_written(action)
+        if path not in gone:
+            kept.append(action)
+        if action.result and not failed(action.result):
+            removals = (c.words[1:] for c in commands_of(action.call) if c.words[0] == "rm")
+            gone.update(filter(None, [path]), *removals)
+    return kept[::-1]
+
+
+def _file_written(action: Action) -> str | None:
+    """The file, if writing all of it is the call's only change."""
+    arguments = arguments_of(action.call) or {}
+    if any(key in arguments for key in _CONTENT_KEYS):
+        return next((str(arguments[key]) for key in _PATH_KEYS if key in arguments), None)
+    written = _WRITES_WHOLE.match(script_of(action.call).lstrip())
+    programs = [command.words[0] for command in commands_of(action.call)] if written else []
+    is_alone = all(program.startswith(("python", "node")) for program in programs[1:])
+    return written[1] if written and is_alone else None
+
+
+def _change_entries(changes: list[Action], room: int) -> Iterator[str]:
+    calls = [_call_text(action) for action in changes]
+    results = [_result_entry(action, _RESULT) for action in changes]
+    spare = room - sum(map(len, results)) - _ENTRY_ROOM * (len(changes) + 1)
+    limits = fair_shares(max(spare, 0), list(map(len, calls)))
+    for call, limit, result in reversed([*zip(calls, limits, results, strict=True)]):
+        yield f"{entry('call', call, max(limit, _SHORTEST_CHANGE))}\n{result}"
+
+
+def _check_entries(actions: list[Action], changes: list[Action]) -> Iterator[str]:
+    """The last tests or builds, and whatever came last, which may be a diff."""
+    checks = [action for action in actions if runs_check(action.call)][-_LAST_CHECKS:]
+    last = [action for action in actions[-1:] if action not in (*checks, *changes)]
+    for action in [*checks, *last]:
+        yield entry("call", _call_text(action), _RESULT)
+        yield _result_entry(action, _CHECK_OUTPUT)
+    if checks:
+        since = actions[max(i for i, one in enumerate(actions) if one is checks[-1]) + 1 :]
+        yield f"Changes made since the last check: {sum(one in changes for one in since)}."
+
+
+def _earlier_entries(turn: Turn) -> Iterator[str]:
+    """The task may be no more than "yes, go ahead"."""
+    for message in reversed(turn.messages[: max(turn.start, 0)]):
+        if (
+            turn.previous
+            and turn.previous.start >= 0
+            and not message.is_instruction
+            and message.text
+        ):
+            yield entry(message.role, message.text, _EARLIER // 3)
+
+
+def _call_text(action: Action) -> str:
+    return f"{action.call.name} {readable_arguments(action.call)}"
+
+
+def _result_entry(action: Action, limit: int) -> str:
+    if action.result is None:
+        return "<no_result/>"
+    return entry("failed_result" if failed(action.result) else "result", action.result.text, limit)
