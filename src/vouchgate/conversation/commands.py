@@ -115,10 +115,11 @@ def _inner_scripts(words: list[str], fed: str) -> list[str]:
         return [" ".join(_after_options(words[1:], _REMOTE_OPTIONS)[1:]) or fed]
     if program in _CONTAINERS and "exec" in words:
         if "--" in words:
-            return [_quoted(words[words.index("--") + 1 :])]
-        return [_quoted(_after_options(words[words.index("exec") + 1 :], _REMOTE_OPTIONS)[1:])]
+            return [quoted_words(words[words.index("--") + 1 :])]
+        return [quoted_words(_after_options(words[words.index("exec") + 1 :], _REMOTE_OPTIONS)[1:])]
     return []
 
 
-def _quoted(words: list[str]) -> str:
+def quoted_words(words: list[str]) -> str:
+    """The script that runs exactly these words."""
     return " ".join("'" + word.replace("'", "'\\''") + "'" for word in words)

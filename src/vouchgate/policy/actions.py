@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from vouchgate.conversation.calls import arguments_of, changes_files, name_words, script_of
-from vouchgate.conversation.commands import programs_in, read_javascript
+from vouchgate.conversation.commands import programs_in, quoted_words, read_javascript
 from vouchgate.conversation.messages import Json, ToolCall
 from vouchgate.conversation.request import Tool
 from vouchgate.conversation.shell import Command
@@ -52,7 +52,7 @@ def effect_of(
     if own is Effect.CONSEQUENTIAL or acts:
         exempt = _matches(call.name, unguarded) or (own is not Effect.CONSEQUENTIAL and all(acts))
         return Effect.EDIT if exempt else Effect.CONSEQUENTIAL
-    if own is not None and not commands:
+    if own is not None and (not commands or "action" in (arguments or ())):
         return own
     return Effect.EDIT if changes_files(call) else Effect.READ
 
@@ -86,7 +86,7 @@ def _other_scripts(arguments: Json) -> list[str]:
     action = arguments.get("action")
     holder = action if isinstance(action, dict) else arguments
     if isinstance(words := holder.get("command"), list):
-        return [" ".join("'" + str(word).replace("'", "'\\''") + "'" for word in words)]
+        return [quoted_words(list(map(str, words)))]
     if "command" in holder:
         return []
     given = holder.get("commands") or holder.get("chars") or holder.get("keystrokes")

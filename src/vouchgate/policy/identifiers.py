@@ -120,12 +120,12 @@ def _told(request: Request) -> Iterator[str]:
 def _appears(identifier: str, told: str) -> bool:
     text = identifier.lower().lstrip("#")
     if origin := _ORIGIN.match(text):
-        # An API's address is put together from a known host and known ids.
+        # An API's address is put together from a known host and known words.
         host = origin[1].removeprefix("api.")
-        ids = [code for code in _CODE.findall(text[origin.end() :]) if _LONG_NUMBER.search(code)]
+        ids = [word.lstrip("#") for word in _CODE.findall(text[origin.end() :])]
         local = host.partition(":")[0] in ("localhost", "127.0.0.1")
         return (local or _is_token(re.escape(host), told, "(?<![\\w-])")) and all(
-            _is_token(re.escape(code), told) for code in ids[:8]
+            _is_token(re.escape(code), told) for code in ids[:16]
         )
     if "@" in text:
         return text in told and _is_token(re.escape(text), told, r"(?<![\w.+-])")

@@ -26,7 +26,8 @@ _RULES = {
     r"|review|reopen|upload|run|rerun|cancel|set|archive|transfer|fork|rename|approve) "
     rf"|^ api (?!graphql|.*(?:-X|--method)[ =]?GET)(?=.*(?:(?:-X|--method)[ =]?{_WRITING_METHOD}"
     r"|(?<= )(?:-[fF]|--field|--raw-field|--input) ))|^ api graphql (?=.*mutation)",
-    "curl": rf" (?:-[a-zA-Z]{{0,4}}X|--request)[ =]?{_WRITING_METHOD} |^(?!.* (?:-G|--get|-X ?GET) )"
+    "curl": rf" (?:-[a-zA-Z]{{0,4}}X|--request)[ =]?{_WRITING_METHOD} "
+    r"|^(?!.* (?:-G|--get|-X ?GET) )"
     r"(?=.* (?:-[sSLfkiv]{0,4}[dFT]|--data|--json|--form|--upload-file))",
     "wget": rf" --(?:post-(?:data|file)|method[ =]{_WRITING_METHOD})",
     "http https xh invoke-restmethod invoke-webrequest": rf" {_WRITING_METHOD} ",

@@ -40,6 +40,7 @@ _JS_OPTION = re.compile(
 )
 _JS_NOISE = re.compile(r"""[\s"'`,;]++""")
 _EXPANDING = re.compile(r"[$*?~`{]")
+_FILE_FIELD = re.compile(r"(?i)path|file")
 _LONG_TEXT = 6  # words
 _MAX_DEPTH = 40
 
@@ -62,6 +63,12 @@ def _fields(fields: Json, depth: int) -> Hashable:
     elif depth == 0:
         ignored |= {"timeout", "timeout_ms"}
     kept = {key: value for key, value in fields.items() if value is not None and key not in ignored}
+    if depth == 0 and isinstance(kept.get("description"), str):
+        kept["description"] = _facts(_tokens(kept["description"]))
+        if not kept["description"]:
+            del kept["description"]
+    if isinstance(kept.get("content"), str) and any(map(_FILE_FIELD.search, kept)):
+        kept["content"] = (kept["content"],)  # a file's every character counts
     # Lists of one length may be paired by position, so they may be reordered only together.
     tables: dict[int, list[str]] = {}
     for key in sorted(kept):
@@ -105,10 +112,18 @@ def _text(key: str, text: str) -> Hashable:
         return _code(text)
     if not is_prose(key):
         return text
-    tokens = [token.rstrip(".,:?") for token in _TOKEN.findall(text.lower())]
+    tokens = _tokens(text)
     if len(tokens) < _LONG_TEXT:
         return tuple(tokens) or text
-    return ("prose", frozenset(filter(_FACT.search, tokens)))
+    return ("prose", _facts(tokens))
+
+
+def _tokens(text: str) -> list[str]:
+    return [token.rstrip(".,:?") for token in _TOKEN.findall(text.lower())]
+
+
+def _facts(tokens: list[str]) -> frozenset[str]:
+    return frozenset(filter(_FACT.search, tokens))
 
 
 def _script(script: str) -> Hashable:

@@ -100,7 +100,7 @@ def _stays_inside(words: list[str], around: list[str], sentence: str) -> bool:
     """Whether it only steers the agent's own sub-agents and shells, or speaks to its user."""
     if "human" in words or "delete" in words:
         return False
-    to_user = "message" in words and "user" in words and not around
+    to_user = "message" in words and "user" in words and around in ([], ["functions"])
     return to_user or bool(_INTERNAL.intersection(words + around) or _PEER.search(sentence))
 
 
