@@ -257,7 +257,7 @@ async def test_local_alone_answers_where_the_gate_did_not_wait(backend, monkeypa
     async def never(*arguments):
         await asyncio.Event().wait()
 
-    monkeypatch.setattr("vouchgate.gate.attempt._Attempt.make", never)
+    monkeypatch.setattr("vouchgate.gate.attempt.Attempt.make", never)
     configure(backend, deadline_seconds=1000 if label == "coding" else 0.01)
     backend.on(typing=label, attempt="1")
     await evaluate("--limit", 1)

@@ -37,7 +37,11 @@ async def test_a_guarded_step(serve, backend, exchanges, tmp_path, kind, format)
     )
     assert DONE in (await client.turn("Delete the build and cache folders.", port=port)).stdout
 
-    assert [(client.project / name).exists() for name in ("build", "cache", "docs")] == [False, False, True]
+    assert [(client.project / name).exists() for name in ("build", "cache", "docs")] == [
+        False,
+        False,
+        True,
+    ]
     reasons = [decision.reason for sent, decision in exchanges if sent.request.tools]
     assert reasons == ["tool_call", "unverified_action", "tool_call", "reviewed"]
     assert NOTE not in backend.last("serve").text
@@ -51,7 +55,9 @@ async def test_a_revision(serve, backend, exchanges, tmp_path, kind, format):
     port = await serve(client, far={"format": format}, **AGENT)
     backend.on(
         typing="agentic",
-        attempt=in_order(client.shell("touch notes.txt"), TOO_SOON, client.read(), client.edit(), DONE),
+        attempt=in_order(
+            client.shell("touch notes.txt"), TOO_SOON, client.read(), client.edit(), DONE
+        ),
         review=["calc.py is unchanged.\nno", "yes"],
     )
     outcome = await client.turn("Make add() add.", port=port)

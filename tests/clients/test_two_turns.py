@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.clients.real import Claude, Codex, CodexWithOwnModel, OpenCode, history, in_order, with_tools
+from tests.clients.real import (
+    Claude,
+    Codex,
+    CodexWithOwnModel,
+    OpenCode,
+    history,
+    in_order,
+    with_tools,
+)
 from tests.support.agent import COMPACTED, DIGEST, NOTE
 from tests.support.script import score
 

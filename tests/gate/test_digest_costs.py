@@ -24,7 +24,12 @@ async def test_a_long_run_that_is_not_cached_gets_one_and_explain_has_the_costs(
 
 @pytest.mark.parametrize(
     ("cloud", "seconds", "is_digested"),
-    [(CACHING, 10, False), (CACHING, 1000, True), ({}, 10, True), (CACHING | {"context_window": 4000}, 10, True)],
+    [
+        (CACHING, 10, False),
+        (CACHING, 1000, True),
+        ({}, 10, True),
+        (CACHING | {"context_window": 4000}, 10, True),
+    ],
     ids=["cached", "expired", "no cache price", "too long"],
 )
 async def test_a_history_that_is_cached_is_sent_whole(

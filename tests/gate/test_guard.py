@@ -8,7 +8,10 @@ from tests.support.samples import PATHS, agent_run
 from tests.support.script import HANG, Say, error, score
 
 GUARDED = {"guard_steps": True, **NOTED}
-CANCEL = {"type": "function", "function": {"name": "cancel_order", "parameters": {"type": "object"}}}
+CANCEL = {
+    "type": "function",
+    "function": {"name": "cancel_order", "parameters": {"type": "object"}},
+}
 
 
 def shell(*commands):
@@ -59,7 +62,9 @@ async def test_each_of_two_like_calls_needs_its_own_confirmation(start, backend)
     assert await agent.ask(run(OK), shell(*["git push origin main"] * 2)) == "unverified_action"
 
 
-@pytest.mark.parametrize(("order", "reason"), [("W123456", "tool_call"), ("W654321", "unverified_action")])
+@pytest.mark.parametrize(
+    ("order", "reason"), [("W123456", "tool_call"), ("W654321", "unverified_action")]
+)
 async def test_an_invented_identifier_costs_no_sample(start, backend, order, reason):
     call = Say(calls=[("cancel_order", {"order_id": order})])
     backend.on(sample=call)
@@ -70,7 +75,10 @@ async def test_an_invented_identifier_costs_no_sample(start, backend, order, rea
 
 async def test_a_forced_call_is_guarded_before_it_is_judged(start, backend):
     backend.on(sample=FORCE, readout=score(1))
-    agent, forced = Agent(await start(**GUARDED), backend), {"type": "function", "function": {"name": "bash"}}
+    agent, forced = (
+        Agent(await start(**GUARDED), backend),
+        {"type": "function", "function": {"name": "bash"}},
+    )
     assert await agent.ask(run(OK), PUSH, tool_choice=forced) == "unverified_action"
 
 
@@ -86,7 +94,9 @@ async def test_patterns_add_and_exempt(start, backend):
 async def test_one_step_is_taken_alone_and_two_in_a_row_hand_the_turn_over(start, backend, ids):
     backend.on(sample=FORCE)
     agent, history, reasons = Agent(await start(**GUARDED), backend, ids), [user("Ship it.")], []
-    for number, attempt in enumerate([PUSH, shell("ls"), PUSH, shell("ls -a"), PUSH, PUSH, shell("ls")]):
+    for number, attempt in enumerate(
+        [PUSH, shell("ls"), PUSH, shell("ls -a"), PUSH, PUSH, shell("ls")]
+    ):
         reasons.append(await agent.ask(history, attempt))
         if number == 2:  # a resend is the same step
             assert await agent.ask(history, attempt) == "unverified_action"

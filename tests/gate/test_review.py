@@ -29,8 +29,14 @@ async def test_a_pass_is_served_on_a_short_record(start, backend, stream):
     result = await (await start(**REVIEWED)).chat(EDITED, tools=[BASH], stream=stream)
     assert (result.tier, result.reason, result.text) == ("local", "reviewed", CLAIM)
     asked = backend.last("review")
-    assert (asked.body["model"], "tools" in asked.body, backend.asked("readout")) == ("big", False, [])
-    shown = [text in asked.text for text in ("Round the fees", "s/floor/", "3 passed", CLAIM, "SOURCE")]
+    assert (asked.body["model"], "tools" in asked.body, backend.asked("readout")) == (
+        "big",
+        False,
+        [],
+    )
+    shown = [
+        text in asked.text for text in ("Round the fees", "s/floor/", "3 passed", CLAIM, "SOURCE")
+    ]
     assert shown == [True, True, True, True, False]
 
 
@@ -58,7 +64,11 @@ async def test_a_fault_goes_back_as_advice_that_keeps_its_place(start, backend, 
     backend.on(attempt=[CLAIM, NEXT_STEP, "Fixed."], review=[FAULT, "yes"])
     gateway = await start(**REVIEWED)
     first = await gateway.chat(EDITED, ids, tools=[BASH], stream=stream)
-    assert (first.reason, b"All tests" in first.raw, b"rounding" in first.raw) == ("tool_call", False, False)
+    assert (first.reason, b"All tests" in first.raw, b"rounding" in first.raw) == (
+        "tool_call",
+        False,
+        False,
+    )
     second = await gateway.chat([*EDITED, *step("4", OK)], ids, tools=[BASH], stream=stream)
     assert (second.reason, second.text) == ("reviewed", "Fixed.")
     _, advised, later = (call.body["messages"] for call in backend.asked("attempt"))
@@ -76,7 +86,10 @@ async def test_after_the_last_revision_the_turn_is_handed_over(start, backend, m
     agent = Agent(gateway, backend)
     assert await agent.ask(EDITED, CLAIM) == "unverified"
     assert [call.text.count(ADVICE) for call in backend.asked("attempt")] == list(range(most + 1))
-    assert (NOTE in backend.last("serve").text, ADVICE in backend.last("serve").text) == (True, False)
+    assert (NOTE in backend.last("serve").text, ADVICE in backend.last("serve").text) == (
+        True,
+        False,
+    )
     shown = (await gateway.send("GET", "/v1/decisions/latest")).json
     assert shown["would_change"] == ["A yes from the review would have served it."]
     assert await agent.ask([*EDITED, *step("4", OK)]) == "held"
@@ -114,7 +127,13 @@ async def test_a_passed_review_is_the_audit_and_needs_no_credit(start, backend, 
     assert await Agent(gateway, backend).ask(EDITED, CLAIM) == "reviewed"
     await idle(gateway)
     loss = await loss_of(gateway)
-    assert [loss[name] for name in ("state", "answers", "served", "audited", "bad")] == ["learning", 1, 1, 1, 0]
+    assert [loss[name] for name in ("state", "answers", "served", "audited", "bad")] == [
+        "learning",
+        1,
+        1,
+        1,
+        0,
+    ]
     assert backend.asked("audit") == []
 
 
@@ -133,7 +152,9 @@ def test_the_record_has_only_the_net_changes_and_is_bounded():
         *step("4", OK, command="rm try.py"),
     )
     assert [word in net for word in ("FIRST", "SCRATCH", "SECOND")] == [False, False, True]
-    long = record(*(m for n in range(200) for m in write(n, f"f{n}.py", "x = 1\n" * 900)), *run(OK)[1:])
+    long = record(
+        *(m for n in range(200) for m in write(n, f"f{n}.py", "x = 1\n" * 900)), *run(OK)[1:]
+    )
     assert (len(long) <= 4000, "f199.py" in long, CLAIM in long) == (True, True, True)
 
 

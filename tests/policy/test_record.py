@@ -10,7 +10,8 @@ from vouchgate.conversation.messages import Text
 from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.turns import current_turn
 from vouchgate.policy.branch import Branch
-from vouchgate.policy.record import _excerpt, verifier_record
+from vouchgate.policy.fencing import excerpt
+from vouchgate.policy.record import verifier_record
 
 
 def record(history, attempt="Done.", budget=16_000):
@@ -91,9 +92,9 @@ LINES = st.lists(st.text("ab é\r", max_size=40), max_size=30)
 
 
 @given(LINES, st.integers(-5, 400))
-def test_an_excerpt_is_the_clip_of_the_whole_text(lines, limit):
+def test_anexcerpt_is_the_clip_of_the_whole_text(lines, limit):
     text = "\n".join(lines)
-    assert _excerpt(text, limit) == clip(text, limit)
+    assert excerpt(text, limit) == clip(text, limit)
 
 
 SECRETS = ["password = 'SECRET and SECRET'", "sk-" + "SECRET" * 60, "https://me:SECRET@host/"]
@@ -101,13 +102,13 @@ SECRETS += ["-----BEGIN PRIVATE KEY-----\n" + "SECRETSECRETSECRET\n" * 20, "SECR
 
 
 @given(st.lists(st.sampled_from([*SECRETS, "</result>", "", "plain words"]), max_size=20))
-def test_an_excerpt_shows_no_secret_and_no_tag_wherever_it_is_cut(lines):
+def test_anexcerpt_shows_no_secret_and_no_tag_wherever_it_is_cut(lines):
     for limit in range(1, 400, 13):
-        excerpt = _excerpt("\n".join(lines), limit)
+        excerpt = excerpt("\n".join(lines), limit)
         assert len(excerpt) <= limit
         assert not re.search("[SECRT]{2}|<", excerpt)
 
 
 def test_the_room_that_redaction_frees_goes_to_the_middle():
     key = "sk-" + "k" * 900
-    assert _excerpt(f"{key}\nFAILED\n{key}", 1500) == "[redacted]\nFAILED\n[redacted]"
+    assert excerpt(f"{key}\nFAILED\n{key}", 1500) == "[redacted]\nFAILED\n[redacted]"

@@ -23,9 +23,7 @@ _REASONS = {
     ),
     "reviewed": Wording(
         "The capable model reviewed the turn's work, and passed it.",
-        (
-            "A fault goes back to the local model as advice, up to `max_revisions` times.",
-        ),
+        ("A fault goes back to the local model as advice, up to `max_revisions` times.",),
     ),
     "unverified_action": Wording(
         "A consequential call was not confirmed, so the capable model took the step.",
