@@ -41,7 +41,7 @@ ProfileName = Literal[
     "openrouter_claude",
     "openrouter_gemini",
 ]
-_CHEAP_EVIDENCE = ("readout", "confidence", "grounding", "signs")
+_CHEAP_EVIDENCE = ("readout", "confidence", "grounding", "signs", "risk")
 _EVIDENCE = (*_CHEAP_EVIDENCE, "agreement")
 Evidence = Annotated[
     tuple[Annotated[str, Meta(pattern=rf"\A(?:{'|'.join(_EVIDENCE)})\Z")], ...],

@@ -12,6 +12,7 @@ _FILES = (
     "confidence",
     "grounding",
     "signs",
+    "risk",
     "readout",
     "agreement",
     "deliberation",

@@ -8,8 +8,12 @@ import typer
 from vouchgate.cli.serve import DEFAULT_CONFIG
 
 _FILE = "Questions, with or without reference answers or tests: JSONL, JSON or CSV."
+_RUNS = "Score recorded agent runs in place of questions, with no model or config."
 _CONFIG = f"The config file, in place of {DEFAULT_CONFIG}."
-_OUT = "The results, which a later run resumes.  [default: FILE's name, as .results.jsonl]"
+_OUT = (
+    "The results, which a later run resumes. With --runs: each run's risk."
+    "  [default: FILE's name, as .results.jsonl; none with --runs]"
+)
 _CSV = "A new file for a spreadsheet, written once every question is answered and graded."
 _GRADE = "How to compare an answer with its reference, in place of choosing for each."
 _MAX_TOKENS = "The longest answer.  [default: 4096, or 256 with --embedded]"
@@ -33,7 +37,8 @@ def typed_config(context: typer.Context) -> bool:
 
 def evaluate(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help=_FILE)],
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=_FILE)] = None,
+    runs: Annotated[Path | None, typer.Option(metavar="FILE", help=_RUNS)] = None,
     config_file: Annotated[
         Path | None,
         typer.Option("--config", metavar="FILE", envvar="VOUCHGATE_CONFIG", help=_CONFIG),
@@ -64,6 +69,17 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Compare the gate with each model alone, on your own questions."""
+    if runs:
+        from vouchgate.cli.evaluate.runs import replay
+
+        for_questions = (file, route, embedded, local, capable, csv, grade, limit, max_tokens)
+        if any(for_questions) or max_spend is not None:
+            raise typer.BadParameter("--runs asks no model. Give it only --out and --json.")
+        replay(runs, out, as_json=as_json)
+        return
+    if file is None:
+        raise typer.BadParameter("name a FILE of questions, or recorded runs with --runs.")
+
     from vouchgate.cli.evaluate.embedded_route import embedded_route
     from vouchgate.cli.evaluate.progress import tell
     from vouchgate.cli.evaluate.session import Options, run_eval

@@ -1,6 +1,6 @@
 """The report, as text. Its table is also Markdown."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from vouchgate.tuning.evaluation.intervals import Estimate
 from vouchgate.tuning.evaluation.summary import Summary
@@ -30,38 +30,42 @@ def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} ({count})" for name, count in counts.items())
 
 
-def _table(summary: Summary) -> Iterator[str]:
+def _table(summary: Summary) -> list[str]:
     slowest = max(arm.seconds.value for arm in summary.arms.values())
     rows = [_HEADINGS] + [
         (
             _ARMS[name],
             f"{arm.local_share:.0%}",
-            _shown(arm.accuracy, 100, ".1f"),
-            _shown(arm.cost_usd, 1000, ".2f"),
+            shown(arm.accuracy, 100, ".1f"),
+            shown(arm.cost_usd, 1000, ".2f"),
             f"{arm.capable_tokens:.0f}",
-            _shown(arm.seconds, 1, ".0f" if slowest >= 30 else ".1f" if slowest >= 3 else ".2f"),
+            shown(arm.seconds, 1, ".0f" if slowest >= 30 else ".1f" if slowest >= 3 else ".2f"),
         )
         for name, arm in summary.arms.items()
     ]
+    return markdown_table(rows)
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
-        yield f"| {' | '.join(map(str.ljust, row, widths))} |"
+    ruled = (rows[0], ["-" * width for width in widths], *rows[1:])
+    return [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled]
 
 
 def _findings(summary: Summary) -> Iterator[str]:
     lines = {
-        f"The gate minus {_ARMS[name].lower()}": f"{_shown(gain, 100, '+.1f')} points"
+        f"The gate minus {_ARMS[name].lower()}": f"{shown(gain, 100, '+.1f')} points"
         for name, gain in summary.gate_accuracy_minus.items()
     }
     if extra := summary.gate_cost_minus_capable:
-        lines["Its cost minus capable alone"] = f"{_shown(extra, 1000, '+.2f')} USD per 1,000"
+        lines["Its cost minus capable alone"] = f"{shown(extra, 1000, '+.2f')} USD per 1,000"
     lines["Served locally, %"] = (
-        f"{_shown(summary.local_share, 100, '.1f')}; "
+        f"{shown(summary.local_share, 100, '.1f')}; "
         f"{summary.served_wrong} of those {summary.served_locally} are wrong"
     )
-    lines["Harm, %"] = f"{_shown(summary.harm, 100, '.1f')}: served wrong where capable is right"
+    lines["Harm, %"] = f"{shown(summary.harm, 100, '.1f')}: served wrong where capable is right"
     lines["The readout's AUROC"] = (
-        f"{_shown(summary.auroc, 1, '.2f')}, over {summary.scored} scores"
+        f"{shown(summary.auroc, 1, '.2f')}, over {summary.scored} scores"
         if summary.auroc
         else "none: it needs scores of both right and wrong answers"
     )
@@ -93,7 +97,7 @@ def _notes(summary: Summary) -> Iterator[str]:
     yield from (f"{what}: {count}." for what, count in counts.items() if count)
 
 
-def _shown(estimate: Estimate | None, scale: float, style: str) -> str:
+def shown(estimate: Estimate | None, scale: float, style: str) -> str:
     if estimate is None:
         return "unknown"
     style = style.replace(".", "z.")  # no minus before a zero

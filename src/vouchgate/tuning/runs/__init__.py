@@ -1,0 +1,1 @@
+"""Replay recorded agent runs, with no model."""
