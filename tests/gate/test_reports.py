@@ -17,6 +17,7 @@ from tests.support.script import Say, score
 
 FOLDER = Path(__file__).parents[1] / "reports"
 LOCAL, UNVERIFIED, LEAKED = "local verified", "capable unverified", "capable malformed_tool_call"
+STEP, STUCK, HELD = "local tool_call", "capable stuck", "capable held"
 
 
 def roles(body):
@@ -47,6 +48,8 @@ def is_signed(body):
 # Each exchange's tier and reason; what the server that refused wants; texts that must reach it.
 RIGHT = {
     "adjacent-user-messages": ([LOCAL], alternates, ["No plan is open", "a bakery"]),
+    "cline-completion-after-failure": ([LOCAL, "capable tool_errors"], None, []),
+    "cline-loop": ([STEP, STEP, STEP, STUCK, HELD, HELD], None, []),
     "clipped-source": ([UNVERIFIED, UNVERIFIED], None, []),
     "deepseek-reasoning": ([UNVERIFIED], has_reasoning, []),
     "empty-arguments": (["local tool_call"], None, []),
@@ -60,6 +63,8 @@ RIGHT = {
     "local-call-ids": ([LOCAL], has_short_ids, []),
     "local-token-cap": ([LOCAL], lambda body: body["max_tokens"] <= 2048, []),
     "note-after-tool-result": ([UNVERIFIED], alternates, [NOTE]),
+    "roo-hold": ([LEAKED, HELD], None, []),
+    "roo-loop": ([STEP, STEP, STUCK, HELD, HELD], None, []),
     "think-in-branch": ([LOCAL], None, []),
     "think-in-label": (["capable coding"], None, []),
     "think-only": ([UNVERIFIED], None, []),
@@ -80,7 +85,8 @@ def script(status, reply, accepts):
         return Say(body=reply.encode())
     if "yes" in reply:
         return score(reply["yes"])
-    return Say(reply["content"], prompt_tokens=reply.get("prompt_tokens"))
+    calls = [tuple(call["function"].values()) for call in reply.get("tool_calls", ())]
+    return Say(reply.get("content", ""), calls, prompt_tokens=reply.get("prompt_tokens"))
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.iterdir()), ids=lambda path: path.name)
@@ -91,6 +97,7 @@ async def test_a_report_has_its_right_result(start, backend, path):
     for exchange, outcome in zip(report["exchanges"], outcomes, strict=True):
         backend.reset()
         backend.on(readout=score(0.99))  # so that no escalation is owed to a stern judge
+        backend.on(trajectory=score(0.01))
         for call in exchange["upstream"]:
             backend.on(**{call["purpose"]: script(call["status"], call["reply"], accepts)})
         result = await gateway.send("POST", exchange["path"], json=exchange["request"])

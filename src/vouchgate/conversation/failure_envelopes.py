@@ -12,6 +12,9 @@ _STATUS = re.compile(
     # mini-swe-agent. Its JSON is read here too, since that may be long, or cut short.
     r"|(?:<exception>(?s:.{0,2000}?)</exception>\n)?<returncode>(-?\d{1,20})</returncode>"
     r'|\{\s{0,9}"returncode": ?(-?\d{1,20})\s{0,9}[,}]'
+    # Roo Code, Cline
+    r"|Command executed in terminal.{0,1000}\n?Exit code: (-?\d{1,20})"
+    r"|Command (?:failed with|executed successfully \(|executed with) ?exit code (-?\d{1,20})"
 )
 
 _CLEAN = re.compile(
@@ -19,6 +22,8 @@ _CLEAN = re.compile(
     r"(?:(?:Chunk ID|Wall time)\b.{0,80}\n){0,2}Process running with session ID"
     # OpenCode
     r"|<path>.{0,1000}</path>\n<type>|<file>\n|Edit applied successfully|Wrote file successfully"
+    # Cline
+    r"|The content was successfully saved"
 )
 
 _REFUSED = re.compile(
@@ -52,6 +57,15 @@ _REFUSED = re.compile(
             r"\[?Tool execution (?:aborted|was interrupted)",
             # mini-swe-agent
             r"The last command <command>",
+            # Cline, Roo Code, Kilo Code
+            r"The tool execution failed",
+            r"The user denied this operation",
+            r"Unable to apply (?:all )?diff",
+            r"<error(?:_details)?>",
+            r'\{"status": ?"(?:error|denied)"',
+            # OpenHands, smolagents, SWE-agent
+            r"(?:Call id: .{1,80}\n)?(?:ERROR|Error):\n",
+            r"Your proposed edit has introduced new syntax error",
             # openai-agents
             r"An error occurred while (?:running the tool|parsing tool arguments)",
             r"Tool '.{1,100}' (?:not found|timed out after)",
@@ -65,6 +79,11 @@ _HEADER = re.compile(
     r"Script (?P<script>completed|terminated|running with cell ID .{1,80})\n"
     r"(?:Wall time\b.{0,80}\n)?(?:Output:\n?)?"
     r"|(?:Chunk ID: .{0,80}\n)?Wall time: .{0,80}\n(?:Original token count: .{0,20}\n)?Output:\n?"
+    r"|Command executed\.\n(?:Output:\n?)?"  # Cline's
+)
+_CLOSING_STATUS = re.compile(  # OpenHands
+    r"\[(?:Command finished|The command completed) with exit code (-?\d{1,20})\.?\]"
+    r"(?:\n\[.{0,300}\]){0,3}\Z"
 )
 # Inside a command's own output the quotes are escaped, so that cannot match.
 _PRINTED_STATUS = re.compile(r'"exit_code": ?(-?\d{1,20})')
@@ -84,7 +103,9 @@ def verdict_or_output(text: str) -> bool | str:
         if header["script"] and (statuses := _PRINTED_STATUS.findall(text)):
             return any(map(int, statuses))
     if status := _STATUS.match(text):
-        return int(status[1] or status[2] or status[3]) != 0
+        return any(int(code) for code in status.groups() if code)
+    if text.endswith("]") and (status := _CLOSING_STATUS.search(text[-_LONGEST_SHELL_NOTE:])):
+        return int(status[1]) != 0
     if _CLEAN.match(text):
         return False
     if _REFUSED.match(text) or _shell_was_stopped(text):

@@ -10,8 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from vouchgate.conversation.calls import canonical_arguments
+from vouchgate.conversation.churn import steady_instructions, unqueued, without_environment
 from vouchgate.conversation.injected import without_attribution
 from vouchgate.conversation.messages import (
+    INSTRUCTING,
     Media,
     Opaque,
     Part,
@@ -40,13 +42,14 @@ class Fingerprints:
 
     def __init__(self, request: Request) -> None:
         self._messages = request.messages
-        self._hash = hashlib.sha256(_pack(_essence(request.system)))
+        self._hash = hashlib.sha256(_pack(_steady_essence(request.system)))
         self._known = [self._hash.digest()]
 
     def through(self, count: int) -> str:
         update, digest, known = self._hash.update, self._hash.digest, self._known
         for message in self._messages[len(known) - 1 : count]:
-            update(_pack((message.role, _essence(message.parts))))
+            essence = _steady_essence if message.role in INSTRUCTING else _essence
+            update(_pack((message.role, essence(message.parts))))
             known.append(digest())
         return known[count].hex()
 
@@ -65,9 +68,17 @@ def _essence(parts: tuple[Part, ...]) -> list[object]:
     return [*filter(None, map(_essence_of, parts))]
 
 
+def _steady_essence(parts: tuple[Part, ...]) -> list[object]:
+    steady = (steady_instructions(one) if type(one) is str else one for one in _essence(parts))
+    return [*filter(None, steady)]
+
+
 def _essence_of(part: Part) -> object:
     if type(part) is Text:
-        return without_attribution(part.text)
+        text = part.text
+        if ">" in text[-9:]:  # most texts are spared the calls
+            text = unqueued(without_environment(text))
+        return without_attribution(text)
     if type(part) is ToolResult:
         return ("result", part.call_id, bool(part.is_error), _essence(part.content))
     if type(part) is ToolCall:

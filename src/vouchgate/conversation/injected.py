@@ -2,12 +2,19 @@
 
 import re
 
+from vouchgate.conversation.churn import without_environment
+
 CLIENT_TAGS = (
     # Claude Code
     r"system-reminder|task-notification|local-command-[a-z-]+|command-(?:name|message|args)"
     r"|tools-used-before-summary|bash-(?:input|stdout|stderr)|ide_[a-z_]+"
     # Codex
     r"|environment_context|user_instructions|subagent_notification|turn_aborted|skill"
+    # Cline, Roo Code, Kilo Code, and their like
+    r"|(?:environment|workspace|editor|system)[-_](?:details|state|info|reminder|notice)"
+    r"|explicit_instructions|hook_context"
+    # OpenHands, Goose
+    r"|EXTRA_INFO|REPOSITORY_INFO|REPOSITORY_INSTRUCTIONS|RUNTIME_INFORMATION|info-msg"
 )
 _OPENING_TAG = re.compile(rf"\s*<({CLIENT_TAGS})(?: [^<>]*)?>")
 _TAG = re.compile(rf"<(/?)({CLIENT_TAGS})(?: [^<>]*)?>")
@@ -30,6 +37,7 @@ _AFTER_SUMMARY = (
 )
 SUMMARY_QUESTION = "What did we do so far?"  # OpenCode shows its summary as the answer to this
 RESUMPTIONS = ("This session is being continued from", *_AFTER_SUMMARY)
+RESUMED_TASK = "[TASK RESUMPTION]"  # Cline, which may add a new message to it
 
 _CLIENT_PREFIXES = (
     *SUMMARY_REQUESTS,
@@ -52,6 +60,15 @@ _CLIENT_PREFIXES = (
     "Format error:",
     "Your previous response reached the output token limit",
     "Please always provide EXACTLY ONE action",
+    # Cline, Roo Code, Kilo Code
+    "[ERROR] You did not use a tool",
+    RESUMED_TASK,
+    "# TODO LIST UPDATE REQUIRED",
+    "# task_progress ",
+    # OpenHands, SWE-agent
+    "Please continue working on the task on whatever approach",
+    "Please continue on whatever approach",
+    "Your output was not formatted correctly",
 )
 _INTERRUPTION = re.compile(r"\A\[Request interrupted by user[^\]]{0,40}\]\s*")
 _ATTRIBUTION = "x-anthropic-billing-header:"
@@ -84,7 +101,7 @@ def _block_end(text: str, opening_tag: re.Match[str]) -> int | None:
 
 def written_by_person(text: str, route_prefixes: tuple[str, ...] = ()) -> str:
     """`text` without the client's leading blocks: empty if the client wrote all of it."""
-    rest = _INTERRUPTION.sub("", after_client_blocks(text))
+    rest = _INTERRUPTION.sub("", without_environment(after_client_blocks(text)))
     return "" if rest.startswith(_CLIENT_PREFIXES + route_prefixes) else rest
 
 

@@ -28,9 +28,7 @@ async def open_memory(journey: Journey, *, writes: bool) -> TurnMemory:
     prints = Fingerprints(request)
     if is_big():  # done now, these are never done on the event loop
         await offload(prints.through, len(request.messages))
-    turn = await find_turn(
-        scope, request.messages, prints, route.injected_prefixes, remember=writes
-    )
+    turn = await find_turn(scope, request, prints, route.injected_prefixes, remember=writes)
     if is_big():
         await offload(lambda: turn.steps)
     trace.turn, trace.prints = turn, prints

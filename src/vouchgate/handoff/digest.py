@@ -47,7 +47,7 @@ def _last_requests(turns: Sequence[Turn]) -> list[tuple[int, str]]:
     blocks = [
         (turn.start, clip(text, _USER_BLOCK))
         for turn in turns[-_USER_BLOCKS:]
-        for part in turn.messages[turn.start].parts
+        for part in turn.read[turn.start].parts
         if isinstance(part, Text) and (text := written_by_person(part.text))
         if text in turn.task  # which leaves out what the route's own prefixes mark
     ]
@@ -59,6 +59,8 @@ def _current_task(turn: Turn, first: Turn) -> Iterator[str]:
     if reply := next((m.text for m in before if m.role == "assistant" and m.text.strip()), None):
         yield f"The assistant's last message before the current task:\n{block(reply, _LAST_REPLY)}"
     task = turn.messages[turn.start].text
+    if not written_by_person(task) and turn.task not in task:  # it came inside a tool's result
+        task = turn.task
     yield f"The user then gave the CURRENT TASK, shown whole:\n{task}\n(End of the current task.)"
 
 
@@ -88,7 +90,7 @@ def _name(media: Media) -> str:
 
 
 def _last_step_start(turn: Turn, end: int) -> int:
-    index = max(i for i in range(turn.start + 1, end) if turn.messages[i].role == "tool")
+    index = max(i for i in range(turn.start + 1, end) if turn.read[i].role == "tool")
     while index > turn.start + 1 and turn.messages[index - 1].role != "assistant":
         index -= 1
     return index

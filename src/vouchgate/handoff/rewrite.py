@@ -40,7 +40,7 @@ class Rewrite(Struct, frozen=True):
 
 def after_last_result(turn: Turn) -> int | None:
     for index in range(turn.end - 1, turn.start, -1):
-        if turn.messages[index].role == "tool":
+        if turn.read[index].role == "tool":
             return index + 1
     return None
 

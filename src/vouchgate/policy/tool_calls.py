@@ -10,6 +10,8 @@ from vouchgate.conversation.messages import ToolCall, media_in
 from vouchgate.conversation.outputs import bare_output
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request, Tool
+from vouchgate.conversation.text_calls import was_text, with_text_calls, writes_calls_as_text
+from vouchgate.conversation.tool_roles import completes
 from vouchgate.conversation.turns import Step
 from vouchgate.policy.leaks import leaks_call
 from vouchgate.policy.schemas import breaks
@@ -34,15 +36,18 @@ _END_OF_COMMAND = re.compile(r"""\Z|["')]|\s++(?!=)""")  # `submit = 1` is a lin
 
 
 def is_malformed(attempt: Reply, request: Request) -> bool:
+    attempt = with_text_calls(attempt, request)
     tools = {tool.name: tool for tool in request.tools}
     if tools and leaks_call(attempt.text, request.tools):
         return True
     if attempt.calls and attempt.stop is Stop.LENGTH:
         return True
-    return not all(call.name in tools and _fits(call, tools[call.name]) for call in attempt.calls)
+    return not all(_fits(call, tools.get(call.name)) for call in attempt.calls)
 
 
-def _fits(call: ToolCall, tool: Tool) -> bool:
+def _fits(call: ToolCall, tool: Tool | None) -> bool:
+    if tool is None:
+        return was_text(call) and arguments_of(call) is not None
     if tool.freeform:
         return True
     arguments = arguments_of(call)
@@ -52,11 +57,14 @@ def _fits(call: ToolCall, tool: Tool) -> bool:
 def can_step(request: Request) -> bool:
     """Could the reply be a tool step?"""
     choice = request.tool_choice
-    return bool(request.tools) and choice.mode != "none" and choice.name is None
+    if not request.tools:
+        return writes_calls_as_text(request)
+    return choice.mode != "none" and choice.name is None
 
 
 def is_final(attempt: Reply, request: Request, final_calls: Collection[str]) -> bool:
     """Is the attempt an answer to judge, and not a step?"""
+    attempt = with_text_calls(attempt, request)
     if not attempt.calls or request.tool_choice.name is not None:
         return True
     if request.tool_choice.mode == "required" and any(
@@ -67,6 +75,8 @@ def is_final(attempt: Reply, request: Request, final_calls: Collection[str]) -> 
 
 
 def _ends_work(call: ToolCall, final_calls: Collection[str]) -> bool:
+    if was_text(call) and completes(call.name):
+        return True
     commands = [_WRAPPING.sub("", command) for command in simple_commands(call)]
     return any(
         call.name == name or any(_runs_or_prints(command, name) for command in commands)
