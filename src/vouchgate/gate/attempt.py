@@ -17,6 +17,7 @@ from vouchgate.backends.server import Server
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.size import PromptSize
+from vouchgate.conversation.text_calls import writes_calls_as_text
 from vouchgate.errors import BackendError, Fault, RequestError
 from vouchgate.evidence.confidence import Confidence
 from vouchgate.evidence.signs import Signs
@@ -91,7 +92,8 @@ async def _with_label(
 ) -> Buffered | None:
     """Label a task without tools early. None if its label made the attempt pointless."""
     trace, route = journey.trace, journey.route
-    if trace.incoming.request.tools or (trace.turn and trace.turn.has_steps):
+    request = trace.incoming.request
+    if request.tools or (trace.turn and trace.turn.has_steps) or writes_calls_as_text(request):
         return await attempt()
     # The label is asked first, so that a server with one slot can still cancel early.
     journey.labelling = label = asyncio.create_task(label_task(journey))

@@ -1,5 +1,6 @@
 """Ask one source of evidence, and record what it found."""
 
+from vouchgate.conversation.text_calls import with_text_calls
 from vouchgate.evidence.source import Case, Cost, Source
 from vouchgate.gate.journey import Journey
 from vouchgate.trace.trace import Value
@@ -11,7 +12,8 @@ LATE = "the deadline had passed"
 def case_of(journey: Journey) -> Case:
     trace, memory, attempt = journey.trace, journey.memory, journey.attempt
     assert memory and attempt
-    facts = trace.incoming.request, memory.turn, attempt.reply
+    request = trace.incoming.request
+    facts = request, memory.turn, with_text_calls(attempt.reply, request)
     return Case(*facts, journey.plan, memory, attempt.tokens, trace.branch)
 
 

@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from vouchgate.conversation.text_calls import with_text_calls
 from vouchgate.evidence.judges import unseen_sources
 from vouchgate.evidence.source import Case, Cost, Source, When
 from vouchgate.gate import weighing
@@ -19,7 +20,8 @@ from vouchgate.policy.tool_calls import is_final, is_looping, is_malformed
 
 async def check_form(journey: Journey) -> Reason | None:
     assert journey.attempt
-    reply, request = journey.attempt.reply, journey.trace.incoming.request
+    request = journey.trace.incoming.request
+    reply = with_text_calls(journey.attempt.reply, request)
     if not reply.refused and (journey.attempt.garbled or is_malformed(reply, request)):
         return Reason.MALFORMED_TOOL_CALL
     if not is_unusable(reply, request):

@@ -1,6 +1,7 @@
 """Under `max_loss`: two stages that decide on the request alone, and spare the client a wait."""
 
 from vouchgate.backends.http import Purpose
+from vouchgate.conversation.text_calls import writes_calls_as_text
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.gate import accounting, audit, weighing
 from vouchgate.gate.attempt import Attempt, failure_reason, reserve_local
@@ -54,6 +55,8 @@ def _is_trustworthy(journey: Journey) -> bool:
     if not (route.stream_early and keeper and trace.turn and request.stream) or trace.is_shadow:
         return False
     if request.tools or request.output or trace.turn.has_steps or route.custom_checks:
+        return False
+    if writes_calls_as_text(request):
         return False
     if not keeper.learner.is_easy(journey.marks, keeper.subject.terms.max_loss):
         return False
