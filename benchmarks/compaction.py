@@ -7,7 +7,8 @@ message an entry in `exit_codes` or else in `tool_errors` (null where unknown). 
 exit code, unless --envelopes puts it back.
 
 Each run is handed off after a quarter, half and three quarters of its tool steps, and then goes on
-as recorded. Sizes are bytes of the request's JSON. No model is called.
+as recorded. As in the gateway, a digest is used only where it is forecast to pay. Sizes are bytes
+of the request's JSON, against the same requests with the note alone. No model is called.
 
 The data is not in this repository. The documented figures come from runs converted from:
 - the SWE-bench team's leaderboard logs of mini-swe-agent with Gemini 3 Pro on SWE-bench Verified
@@ -110,10 +111,12 @@ def cached_price(requests: list[Sent]) -> int:
     return round(CACHE_READ * read + CACHE_WRITE * (sum(map(size, requests)) - read))
 
 
-def replay(requests: list[Request], counts: Counter[str]) -> tuple[Rewrite, list[Sent]]:
+def replay(
+    requests: list[Request], counts: Counter[str], *, compact: bool
+) -> tuple[Rewrite, list[Sent]]:
     """Hand off at the first request. As in the gateway, a new user turn ends the rewrite."""
     first = current_turn(requests[0].messages)
-    rewrite = plan(first, prints := Fingerprints(requests[0]), "", compact=True)
+    rewrite = plan(first, prints := Fingerprints(requests[0]), "", compact=compact)
     if rewrite.digest:
         digested = rewritten(requests[0], first, prints, rewrite)
         costs = forecast(requests[0], digested, first, 0, Rates(CACHE_WRITE, CACHE_READ))
@@ -151,7 +154,6 @@ def count_kept(run: Json, steps: list[Json], digest: str, counts: Counter[str]) 
 
 def measure(run: Json, tallies: dict[float, Tally]) -> None:
     requests = requests_of(run)
-    whole = list(map(encoded, requests))
     places = [index for index, message in enumerate(run["messages"]) if message.get("tool_calls")]
     for point, tally in tallies.items():
         taken = places[: math.ceil(point * len(places))]
@@ -160,8 +162,8 @@ def measure(run: Json, tallies: dict[float, Tally]) -> None:
         if not later:
             counts["skipped"] += 1
             continue
-        before = whole[-len(later) :]
-        rewrite, after = replay(later, counts)
+        _, before = replay(later, Counter(), compact=False)
+        rewrite, after = replay(later, counts, compact=True)
         tally.ratios.append(size(after[0]) / size(before[0]))
         for name, sent in (("whole", before), ("compacted", after)):
             counts[name] += sum(map(size, sent))

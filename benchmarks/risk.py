@@ -29,6 +29,7 @@ PRIORS = {
     "last_check_failed": 2.2,  # enough by itself to make a run risky
     "untested_edits": 0.7,
     "long_run": 0.7,
+    "rework": 0.7,
 }
 FOLDS = 5
 RIDGE = 5

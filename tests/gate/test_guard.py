@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.agent import NOTE, NOTED, Agent, with_and_without_ids
-from tests.support.histories import BASH, OK, run, step, user
+from tests.support.histories import BASH, OK, run, step, system, user
 from tests.support.samples import PATHS, agent_run
 from tests.support.script import HANG, Say, error, score
 
@@ -112,3 +112,13 @@ async def test_the_first_two_steps_count_as_in_a_row(start, backend, ids):
     agent = Agent(await start(**GUARDED), backend, ids)
     reasons = [await agent.ask(run(*[OK] * steps), PUSH) for steps in range(3)]
     assert reasons == ["unverified_action", "unverified_action", "held"]
+
+
+@pytest.mark.parametrize(
+    ("again", "reason"), [("git push", "tool_call"), ("git pull", "unverified_action")]
+)
+async def test_a_call_written_as_text_is_guarded_too(start, backend, again, reason):
+    call = "<execute_command>\n<command>{}</command>\n</execute_command>".format
+    backend.on(attempt=call("git push"), sample=call(again))
+    taught = system(f"Act through tools, one to a message, written as XML:\n{call('ls')}")
+    assert (await (await start(**GUARDED)).chat([taught, user("Ship it.")])).reason == reason

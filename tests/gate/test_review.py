@@ -162,3 +162,13 @@ def test_the_record_has_only_the_net_changes_and_is_bounded():
 def test_a_wrong_value_is_named(keys):
     with pytest.raises(ConfigError, match=f"routes.gw.{next(iter(keys))}: must be"):
         parse_config(config_text("http://a", **keys), "a.toml", {"CLOUD_KEY": "k"})
+
+
+@pytest.mark.parametrize(
+    ("claim", "reason"), [(CLAIM, "verified"), ("I cannot fix it.", "reviewed")]
+)
+async def test_risky_reviews_only_a_run_that_looks_bad(start, backend, claim, reason):
+    backend.on(review="yes", readout=score(0.9))
+    untested = [*EDITED, *step("4", OK, command="sed -i s/a/b/ fees.py")]
+    agent = Agent(await start(review_final="risky"), backend)
+    assert await agent.ask(EDITED if claim == CLAIM else untested, claim) == reason

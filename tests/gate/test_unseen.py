@@ -115,3 +115,20 @@ async def test_an_effort_that_the_operator_set_is_not_dropped(start, backend):
     backend.on(attempt=error(400, '"small" does not support thinking'))
     assert (await gateway.chat()).reason == "local_unavailable"
     assert len(backend.asked("attempt")) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "others", "reason"),
+    [
+        ("Person", "", [], "unverified"),
+        ("json", "", [BASH], "unverified"),
+        ("reply", "Give the final response.", [BASH], "unverified"),
+        ("look_up", "", [BASH], "tool_call"),
+    ],
+)
+async def test_an_output_tool_is_known_by_more_than_its_usual_name(
+    gateway, backend, name, description, others, reason
+):
+    tool = {"type": "function", "function": {"name": name, "description": description}}
+    backend.on(attempt=Say(calls=[(name, {"age": 3})]))
+    assert (await gateway.chat(tools=[tool, *others], tool_choice="required")).reason == reason

@@ -104,9 +104,9 @@ SECRETS += ["-----BEGIN PRIVATE KEY-----\n" + "SECRETSECRETSECRET\n" * 20, "SECR
 @given(st.lists(st.sampled_from([*SECRETS, "</result>", "", "plain words"]), max_size=20))
 def test_anexcerpt_shows_no_secret_and_no_tag_wherever_it_is_cut(lines):
     for limit in range(1, 400, 13):
-        excerpt = excerpt("\n".join(lines), limit)
-        assert len(excerpt) <= limit
-        assert not re.search("[SECRT]{2}|<", excerpt)
+        shown = excerpt("\n".join(lines), limit)
+        assert len(shown) <= limit
+        assert not re.search("[SECRT]{2}|<", shown)
 
 
 def test_the_room_that_redaction_frees_goes_to_the_middle():

@@ -1,5 +1,7 @@
 """The capable model's review of a turn's work, from a short record of it."""
 
+from collections.abc import Iterator
+
 from vouchgate import prompts
 from vouchgate.backends.http import Purpose
 from vouchgate.conversation.reply import Reply, Stop
@@ -12,6 +14,7 @@ from vouchgate.policy.questions import review_request
 from vouchgate.policy.readings import before_verdict, verdict_of
 from vouchgate.policy.record import record_budget, trajectory_record
 from vouchgate.policy.work import work_record
+from vouchgate.trace.trace import Value
 
 
 class Review(Source):
@@ -34,6 +37,10 @@ class Review(Source):
         if reply and verdict is False:
             case.critique = before_verdict(reply.text)
         return verdict
+
+    @classmethod
+    def remedies(cls, value: Value) -> Iterator[str]:
+        yield "A yes from the review would have served it."
 
 
 async def advice_for_stuck_run(case: Case, capable: str) -> str | None:

@@ -7,6 +7,7 @@ from vouchgate.backends.model import Model
 from vouchgate.config import GatedRoute
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.size import PromptSize
+from vouchgate.conversation.text_calls import with_text_calls
 from vouchgate.errors import BackendError, Fault
 from vouchgate.evidence.judges import evidence_from
 from vouchgate.evidence.source import Case
@@ -33,7 +34,7 @@ async def sample(case: Case, route: GatedRoute) -> Reply | None:
         usage = buffered.reply.usage if model.target.detect_truncation else None
         if usage and size.was_cut(usage.input, window):
             raise BackendError(Fault.OVERFLOW, "The server cut the prompt.")
-        return buffered.reply
+        return with_text_calls(buffered.reply, case.request)
 
     reply = await evidence_from(case.plan, route.witness, Purpose.SAMPLE, call)
     is_proper = reply and reply.stop not in (None, Stop.UNKNOWN) and answer_text(reply).strip()

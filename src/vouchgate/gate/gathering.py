@@ -1,5 +1,6 @@
 """Ask one source of evidence, and record what it found."""
 
+from vouchgate.conversation.text_calls import with_text_calls
 from vouchgate.evidence.source import Case, Cost, Source, When
 from vouchgate.gate.journey import Journey
 from vouchgate.policy.reasons import Reason
@@ -12,11 +13,14 @@ LATE = "the deadline had passed"
 def case_of(journey: Journey) -> Case:
     trace, memory, attempt = journey.trace, journey.memory, journey.attempt
     assert memory and attempt
-    facts = trace.incoming.request, memory.turn, attempt.reply
+    request = trace.incoming.request
+    facts = request, memory.turn, with_text_calls(attempt.reply, request)
     return Case(*facts, journey.plan, memory, journey.local_request, attempt.tokens, trace.branch)
 
 
 async def gather(journey: Journey, case: Case, source: Source) -> Value:
+    if source.name in journey.trace.evidence:
+        return journey.trace.evidence[source.name]
     if source.cost is Cost.CLOUD_JUDGE:
         journey.plan.release()  # the local slot would only idle
     started = journey.trace.now()

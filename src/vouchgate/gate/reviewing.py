@@ -1,6 +1,7 @@
 """Under `review_final`: the capable model's review, and its advice to the local one."""
 
 from vouchgate.evidence.review import Review, advice_for_stuck_run
+from vouchgate.evidence.risk import Risk
 from vouchgate.evidence.source import Case
 from vouchgate.gate.gathering import case_of, gather
 from vouchgate.gate.journey import Journey
@@ -15,7 +16,12 @@ async def is_due_for_review(journey: Journey, case: Case) -> bool:
     route = journey.route
     if not route.review_final:
         return False
-    return await offload(has_changed_something, case.request, case.turn, route.guarded_tools)
+    if not await offload(has_changed_something, case.request, case.turn, route.guarded_tools):
+        return False
+    if route.review_final is True:
+        return True
+    risk = await gather(journey, case, journey.sources[Risk.name])
+    return not Risk.supports(risk, None)
 
 
 async def review(journey: Journey, case: Case) -> Reason:

@@ -46,7 +46,8 @@ def _in_brief(steps: Sequence[Step]) -> list[str]:
 
 def _line(number: int, step: Step) -> str:
     actions = [
-        f"{inline(action.call.name, _NAME)}({inline(readable_arguments(action.call), _BRIEF_ARGUMENTS)})"
+        f"{inline(action.call.name, _NAME)}"
+        f"({inline(readable_arguments(action.call), _BRIEF_ARGUMENTS)})"
         f" -> {_outcome(action)}: {inline(_output(action), _BRIEF_RESULT)}".removesuffix(": ")
         for action in step.actions
     ]

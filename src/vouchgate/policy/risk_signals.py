@@ -22,6 +22,7 @@ from vouchgate.policy.veto import last_check
 
 _SHORT_TASK, _LONG_TASK = 200, 600  # characters. The fitted runs have few longer tasks
 _USUAL_STEPS = 20
+_USUAL_EDITS = 4
 _CHECKED_STEPS = 40
 _GROUNDED_CALLS = 3  # each costs a pass over the history
 _MOST = 8  # of any count, so that no one signal settles the score
@@ -82,6 +83,7 @@ def _of_calls(request: Request, deeds: list[Deed]) -> dict[str, float]:
         "last_call_failed": bool(last and last.failed),
         "found_nothing": bool(last and not last.changed and _is_nothing(last.output or "")),
         "tools_left_failing": _count(sum({deed.call.name: deed.failed for deed in deeds}.values())),
+        "rework": math.log(min(max(sum(map(_edits_code, deeds)) / _USUAL_EDITS, 1), _MOST)),
         "further_actions": _count(sum(deed.changed for deed in acts) - 1),
         "acts_before_looking": bool(acts and acts[0] is deeds[0]),
         "ungrounded": any(ungrounded(call, _before(call, request)) for call in suspects.values()),
@@ -136,6 +138,10 @@ def _only_tidies(action: Action) -> bool:
     """Agents delete their scratch files after the last test, and that needs no other."""
     commands = [*simple_commands(action.call)]
     return bool(commands) and all(command.startswith("rm ") for command in commands)
+
+
+def _edits_code(deed: Deed) -> bool:
+    return deed.effect is Effect.EDIT and bool(_SOURCE_FILE.search(deed.call.arguments))
 
 
 def _edit_code(steps: Sequence[Step]) -> bool:

@@ -18,6 +18,7 @@ WEIGHTS = {
     "last_call_failed": 0.73,
     "found_nothing": 1.00,
     "tools_left_failing": 0.86,
+    "rework": 0.70,
     "further_actions": 0.55,
     "acts_before_looking": 0.85,
     "ungrounded": 0.50,

@@ -255,7 +255,8 @@ def _changes(row: Row, found: Findings) -> Iterator[str]:
         case Reason.VERIFIED if rule:
             yield from rules.ways_to_rejection(row, found, rule)
         case Reason.UNVERIFIED if rule and rule.ways:
-            objections = () if row.max_loss else [*rules.lifted_objections(row, found)]
+            is_scored = row.max_loss and not rules.was_reviewed(row)
+            objections = () if is_scored else [*rules.lifted_objections(row, found)]
             yield from objections or rules.ways_to_acceptance(row, found, rule)
         case Reason.UNVERIFIED if rule and rule.calibrated:
             yield "More labels or a higher `--max-harm` could give this branch a threshold."

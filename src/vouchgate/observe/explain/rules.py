@@ -49,9 +49,6 @@ def _condition(check: Check, rule: Rule) -> str:
 
 def ways_to_acceptance(row: Row, found: Findings, rule: Rule) -> Iterator[str]:
     """For an attempt that the verifiers did not support."""
-    if was_reviewed(row):
-        yield "A yes from the review would have served it."
-        return
     for way in rule.ways:
         missing = [check for check in way if not rule.passes(check, found.signals)]
         needs = " and ".join(_need(check, rule) for check in missing)
