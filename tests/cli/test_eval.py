@@ -247,7 +247,7 @@ async def test_an_outage_is_no_result(backend, purpose):
 
 
 async def test_a_question_that_the_local_model_refuses_counts_as_wrong(backend):
-    backend.on(attempt=[error(400), "2"])
+    backend.on(attempt=[error(400), error(400), "2"])  # with logprobs, and without
     found = await report("--limit", 2)
     assert (found["failed_attempts"], values(found, "accuracy")["local"]) == (1, 0.5)
 

@@ -7,7 +7,8 @@ from tests.support.histories import assistant, run, user
 
 CACHING = {"price": {"input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75}}
 FREE = {"price": {"input": 0, "output": 0}}
-LATER_TURN = [*long_run(), assistant("Done."), *run("fine", task="And the next?", name="t")]
+FIRST = [*long_run(12), assistant("Done."), user("Sure?")]
+LATER = [*FIRST, assistant("Yes."), *run("a", "b", "c", task="And the next?", name="t")]
 
 
 async def test_a_long_run_that_is_not_cached_gets_one_and_explain_has_the_costs(
@@ -36,8 +37,8 @@ async def test_a_history_that_is_cached_is_sent_whole(
     start, backend, monkeypatch, cloud, seconds, is_digested
 ):
     clock, agent = Clock(monkeypatch), Agent(await start(**COMPACTED, cloud=cloud), backend)
-    await agent.escalate([*LATER_TURN[:-3], user("Sure?")])
+    await agent.escalate(FIRST)
     clock.advance(seconds)
-    await agent.escalate([*LATER_TURN[:-3], user("Sure?"), assistant("Yes."), *LATER_TURN[-3:]])
+    await agent.escalate(LATER)
     sent = backend.last("serve").text
     assert (DIGEST in sent, NOTE in sent) == (is_digested, True)

@@ -164,9 +164,7 @@ def test_a_wrong_value_is_named(keys):
         parse_config(config_text("http://a", **keys), "a.toml", {"CLOUD_KEY": "k"})
 
 
-@pytest.mark.parametrize(
-    ("claim", "reason"), [(CLAIM, "verified"), ("I cannot fix it.", "reviewed")]
-)
+@pytest.mark.parametrize(("claim", "reason"), [(CLAIM, "verified"), ("Fixed.", "reviewed")])
 async def test_risky_reviews_only_a_run_that_looks_bad(start, backend, claim, reason):
     backend.on(review="yes", readout=score(0.9))
     untested = [*EDITED, *step("4", OK, command="sed -i s/a/b/ fees.py")]

@@ -58,7 +58,7 @@ async def test_a_handoff_with_each_call_timed_and_priced(start, backend, tmp_pat
     gateway = await start(tmp_path, far={"max_retries": 1}, **PRICED, **COMPACTED)
     await Agent(gateway, backend).escalate(long_run())
     found = (await gateway.send("GET", "/v1/decisions/latest")).json
-    trace = found["trace"]
+    trace = [one for one in found["trace"] if one["stage"] != "forecast"]
     assert outline(trace) == [
         ("recall", "continued"),
         ("attempt", "ok"),

@@ -92,7 +92,7 @@ LINES = st.lists(st.text("ab é\r", max_size=40), max_size=30)
 
 
 @given(LINES, st.integers(-5, 400))
-def test_anexcerpt_is_the_clip_of_the_whole_text(lines, limit):
+def test_an_excerpt_is_the_clip_of_the_whole_text(lines, limit):
     text = "\n".join(lines)
     assert excerpt(text, limit) == clip(text, limit)
 
@@ -102,7 +102,7 @@ SECRETS += ["-----BEGIN PRIVATE KEY-----\n" + "SECRETSECRETSECRET\n" * 20, "SECR
 
 
 @given(st.lists(st.sampled_from([*SECRETS, "</result>", "", "plain words"]), max_size=20))
-def test_anexcerpt_shows_no_secret_and_no_tag_wherever_it_is_cut(lines):
+def test_an_excerpt_shows_no_secret_and_no_tag_wherever_it_is_cut(lines):
     for limit in range(1, 400, 13):
         shown = excerpt("\n".join(lines), limit)
         assert len(shown) <= limit

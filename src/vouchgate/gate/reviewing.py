@@ -9,6 +9,7 @@ from vouchgate.handoff.advice import write_advice
 from vouchgate.offload import offload
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.reasons import Reason
+from vouchgate.policy.risk import has_plain_fault
 from vouchgate.policy.work import has_changed_something
 
 
@@ -21,7 +22,8 @@ async def is_due_for_review(journey: Journey, case: Case) -> bool:
     if route.review_final is True:
         return True
     risk = await gather(journey, case, journey.sources[Risk.name])
-    return not Risk.supports(risk, None)
+    facts = case.request, case.turn, case.attempt
+    return not Risk.supports(risk, None) or await offload(has_plain_fault, *facts)
 
 
 async def review(journey: Journey, case: Case) -> Reason:

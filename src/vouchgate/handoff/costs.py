@@ -37,7 +37,7 @@ def forecast(
 
     whole, short = PromptSize(request).typical, PromptSize(digested).typical
     known, kept = tokens_through(cached), tokens_through(min(cached, first_task(turn).start))
-    # The next turn brings the whole history back, of which a digest has cached nothing.
-    earlier = sum(one.start >= 0 for one in turn.earlier())
-    comeback = earlier / (earlier + 1) * (whole - known) * (rates.write - rates.read)
+    # A chat that has had several turns will have another, which brings the whole history back.
+    goes_on = first_task(turn) is not turn
+    comeback = goes_on * (whole - known) * (rates.write - rates.read)
     return Forecast(cost(whole, known), cost(short, kept) + comeback)

@@ -9,6 +9,7 @@ from vouchgate.conversation.redaction import may_span_lines, redact
 # Whatever could be a tag of the record, or a chat template's mark for a role.
 _TAG_LIKE = re.compile(r"<(?=[A-Za-z|\uff5c]|\s{0,20}/)")
 _ROLE_MARK = re.compile(r"\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]+|AVAILABLE_TOOLS)\])")
+_SHORT = 100  # a clip within this may have no room for its end, and is all start
 
 
 def quoted(text: str) -> str:
@@ -21,7 +22,7 @@ def entry(tag: str, text: str, limit: int) -> str:
 
 def excerpt(text: str, limit: int) -> str:
     """Quote and clip a text, without reading the lines of which nothing is shown."""
-    half = max(limit // 2, 1)
+    half = max(limit // 2, min(limit, _SHORT), 1)
     first, last = text.find("\n", half) + 1, text.rfind("\n", 0, -half) + 1
     if 0 < first < last and not may_span_lines(text):
         start, end = quoted(text[:first]), quoted(text[last:])

@@ -231,7 +231,7 @@ def _detail(row: Row, found: Findings) -> str | None:
         case Reason.UNVERIFIED if rules.was_reviewed(row):
             return "The capable model's review faulted the work, or gave no verdict."
         case Reason.UNVERIFIED if found.rule is None:
-            return "It ran in a loop, refused, had no known stop reason, or ignored `tool_choice`."
+            return "It was a refusal or a loop, had no known stop reason, or ignored `tool_choice`."
         case Reason.UNVERIFIED if row.branch == Branch.UNKNOWN:
             if failure := failure_of(row, "typing"):
                 return f"The task could not be labelled: {failure}."
