@@ -92,6 +92,8 @@ def code_in(page, heading):
         ("Routes", "", settings.PassthroughRoute),
         ("Routes", "", settings.GatedRoute),
         ("Routes", "", settings.Thresholds),
+        ("Routes", "", settings.Cap),
+        ("Keys", "", settings.Key),
         ("Checker", "", settings.CheckerSettings),
         ("Server, ledger and state", "server.", settings.Server),
         ("Server, ledger and state", "ledger.", settings.Ledger),

@@ -31,12 +31,19 @@ class RequestError(VouchgateError):
     """A request that the gateway refuses with a 4xx status."""
 
     def __init__(
-        self, message: str, *, status: int = 400, code: str | None = None, param: str | None = None
+        self,
+        message: str,
+        *,
+        status: int = 400,
+        code: str | None = None,
+        param: str | None = None,
+        headers: dict[str, str] | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
         self.param = param
+        self.headers = headers or {}
 
 
 class Fault(StrEnum):
@@ -53,6 +60,7 @@ class Fault(StrEnum):
     NO_CREDIT = "no credit"
     BUSY = "too many calls at once"
     BREAKER_OPEN = "its breaker is open"
+    BARRED = "the request may not go there"
     TOO_LARGE = "reply too large"
     REFUSED = "request refused"
     SERVER = "server error"

@@ -3,12 +3,11 @@
 import pytest
 
 from tests.support.agent import COMPACTED, DIGEST, NOTE, Agent, Clock, long_run
-from tests.support.histories import assistant, run, user
+from tests.support.histories import assistant, run, step
+from tests.support.script import Say
 
 CACHING = {"price": {"input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75}}
 FREE = {"price": {"input": 0, "output": 0}}
-FIRST = [*long_run(12), assistant("Done."), user("Sure?")]
-LATER = [*FIRST, assistant("Yes."), *run("a", "b", "c", task="And the next?", name="t")]
 
 
 async def test_a_long_run_that_is_not_cached_gets_one_and_explain_has_the_costs(
@@ -24,21 +23,30 @@ async def test_a_long_run_that_is_not_cached_gets_one_and_explain_has_the_costs(
 
 
 @pytest.mark.parametrize(
-    ("cloud", "seconds", "is_digested"),
-    [
-        (CACHING, 10, False),
-        (CACHING, 1000, True),
-        ({}, 10, True),
-        (CACHING | {"context_window": 4000}, 10, True),
-    ],
-    ids=["cached", "expired", "no cache price", "too long"],
+    ("cloud", "is_digested"),
+    [(CACHING, False), ({}, True), (CACHING | {"context_window": 4000}, True)],
+    ids=["cache prices", "none", "too long"],
 )
-async def test_a_history_that_is_cached_is_sent_whole(
-    start, backend, monkeypatch, cloud, seconds, is_digested
+async def test_a_chat_that_will_bring_its_history_back_gets_none(
+    start, backend, cloud, is_digested
 ):
-    clock, agent = Clock(monkeypatch), Agent(await start(**COMPACTED, cloud=cloud), backend)
-    await agent.escalate(FIRST)
-    clock.advance(seconds)
-    await agent.escalate(LATER)
+    agent = Agent(await start(**COMPACTED, cloud=cloud), backend)
+    await agent.escalate([*long_run(), assistant("Done."), *run("a", task="And now?", name="t")])
     sent = backend.last("serve").text
     assert (DIGEST in sent, NOTE in sent) == (is_digested, True)
+
+
+@pytest.mark.parametrize(("seconds", "is_digested"), [(10, False), (1000, True)])
+async def test_a_history_that_is_still_cached_is_sent_whole(
+    start, backend, monkeypatch, seconds, is_digested
+):
+    backend.on(sample="No.")
+    clock, history = Clock(monkeypatch), long_run(3)
+    agent = Agent(await start(**COMPACTED, cloud=CACHING, guard_steps=True), backend)
+    assert (
+        await agent.ask(history, Say(calls=[("bash", {"command": "git push"})]))
+        == "unverified_action"
+    )
+    clock.advance(seconds)
+    await agent.escalate([*history, *step("last", "pushed")])
+    assert (DIGEST in backend.last("serve").text) is is_digested

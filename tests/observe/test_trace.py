@@ -58,8 +58,8 @@ async def test_a_handoff_with_each_call_timed_and_priced(start, backend, tmp_pat
     gateway = await start(tmp_path, far={"max_retries": 1}, **PRICED, **COMPACTED)
     await Agent(gateway, backend).escalate(long_run())
     found = (await gateway.send("GET", "/v1/decisions/latest")).json
-    trace = [one for one in found["trace"] if one["stage"] != "forecast"]
-    assert outline(trace) == [
+    trace = found["trace"]
+    assert [one for one in outline(trace) if one[0] != "forecast"] == [
         ("recall", "continued"),
         ("attempt", "ok"),
         ("typing", "no label"),
@@ -74,7 +74,7 @@ async def test_a_handoff_with_each_call_timed_and_priced(start, backend, tmp_pat
     assert sum(one["cost_usd"] for one in trace) == found["spent_usd"] > 0
     assert all(0 <= one["start_seconds"] + one["seconds"] <= found["seconds"] for one in trace)
     lines = (await finished("explain", "--data-dir", tmp_path))[1].partition("timeline")[2]
-    assert [line.split()[0] for line in lines.splitlines()[:9]] == [one["stage"] for one in trace]
+    assert [line.split()[0] for line in lines.splitlines()[:10]] == [one["stage"] for one in trace]
 
 
 async def test_passthrough_and_shadow(start, backend, tmp_path):

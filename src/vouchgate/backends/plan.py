@@ -1,7 +1,7 @@
 """The way from one request to any model. Every upstream call of the request goes through here."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
@@ -12,6 +12,7 @@ from vouchgate.backends.lease import Fits, Lease
 from vouchgate.backends.model import Model
 from vouchgate.backends.pool import Pool, Pools
 from vouchgate.backends.server import Server
+from vouchgate.errors import BackendError, Fault
 
 T = TypeVar("T")
 
@@ -36,6 +37,7 @@ class Plan:
     note_skipped: Callable[[str, str], None] = lambda stage, reason: None
     deadline: float | None = None  # on the event loop's clock, for every call but `serve`
     barred: Mapping[Purpose, Collection[str]] = field(default_factory=dict)  # as fallbacks
+    allowed: Set[str] | None = None  # the only targets that may be called, for any purpose
     is_audit: bool = False
     has_started: bool = False  # its clock
     _reserved: Lease | None = None  # see `reserve`
@@ -49,6 +51,13 @@ class Plan:
                 servers, key=lambda one: one.has_just_failed(Purpose.SERVE, self.limits)
             )
         return Model(servers[0], self.caller)
+
+    def confine(self, targets: Set[str]) -> None:
+        self.allowed = targets if self.allowed is None else self.allowed & targets
+
+    def may_call(self, target: str, purpose: Purpose) -> bool:
+        """It, or a fallback of it."""
+        return self.allowed is None or bool(self._pools(target, purpose))
 
     def has_closed_breaker(self, target: str, purpose: Purpose) -> bool:
         """Is any server that `purpose` may use still trusted to serve?"""
@@ -108,12 +117,13 @@ class Plan:
 
     def _pools(self, target: str, purpose: Purpose) -> list[Pool]:
         pools = self.pools.with_fallbacks[target]
-        if len(pools) == 1 or purpose not in self.barred:
-            return pools
-        return [pools[0], *(pool for pool in pools[1:] if pool.name not in self.barred[purpose])]
+        if len(pools) > 1 and purpose in self.barred:
+            pools = [pools[0], *(one for one in pools[1:] if one.name not in self.barred[purpose])]
+        return pools if self.allowed is None else [p for p in pools if p.name in self.allowed]
 
     async def _servers(self, target: str, purpose: Purpose) -> list[Server]:
-        pools = self._pools(target, purpose)
+        if not (pools := self._pools(target, purpose)):
+            raise BackendError(Fault.BARRED, f"This request may not call targets.{target}.")
         if self._reserved and self._reserved.target == target and (first := self._reserved.slot_on):
             return [first, *(one for pool in pools for one in pool.servers if one is not first)]
         servers: list[Server] = []

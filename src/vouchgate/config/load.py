@@ -14,16 +14,19 @@ from yarl import URL
 from vouchgate.config.calibration import with_calibrations
 from vouchgate.config.check_settings import check_checker
 from vouchgate.config.keys import read_key, read_keys
+from vouchgate.config.named_keys import with_named_keys
 from vouchgate.config.settings import (
     Client,
     Config,
     GatedRoute,
+    Key,
     Ledger,
     PassthroughRoute,
     Server,
     State,
     Target,
 )
+from vouchgate.config.spending import check_caps
 from vouchgate.config.tables import (
     BadKeyError,
     as_table,
@@ -36,7 +39,16 @@ from vouchgate.config.tables import (
 from vouchgate.errors import ConfigError
 from vouchgate.policy.table import Thresholds
 
-_SECTIONS = ("schema_version", "llm_clients", "targets", "routes", "server", "state", "ledger")
+_SECTIONS = (
+    "schema_version",
+    "llm_clients",
+    "targets",
+    "routes",
+    "keys",
+    "server",
+    "state",
+    "ledger",
+)
 _ROUTE_ALIASES = {
     "efficient_target": "local_target",
     "capable_target": "cloud_target",
@@ -134,6 +146,8 @@ def _config(document: dict[str, Any], environ: Mapping[str, str]) -> Config:
         caller_keys=read_keys(server.api_keys_env, "server.api_keys_env", environ),
         admin_keys=read_keys(server.admin_keys_env, "server.admin_keys_env", environ),
     )
+    keys = {name: read_table(Key, table, where) for name, where, table in _tables(document, "keys")}
+    check_caps(config := with_named_keys(config, keys, environ))
     return replace(config, warnings=(*warnings, *_fallback_warnings(config)))
 
 
@@ -240,6 +254,7 @@ def _route(
         if "loss_confidence" in table and route.max_loss is None:
             problem = "needs a bound. Add `max_loss = 0.05`, or remove it."
             raise BadKeyError(f"{where}.loss_confidence", problem)
+        _check_patterns(route, where)
         if route.checker:
             check_checker(route.checker, f"{where}.checker")
     for key, name in table.items():
@@ -247,6 +262,19 @@ def _route(
             problem = f"there is no [{key_path('targets', name)}]. {suggest(name, targets)}"
             raise BadKeyError(f"{where}.{key}", problem)
     return route
+
+
+def _check_patterns(route: GatedRoute, where: str) -> None:
+    for number, pattern in enumerate(route.keep_local, 1):
+        # The pattern is not quoted, as it may be the very thing that must stay here.
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError) as error:
+            problem = f"pattern {number} is no regular expression: {error}."
+            raise BadKeyError(f"{where}.keep_local", problem) from None
+        if "\b" in pattern:
+            problem = f"pattern {number} has a backspace. For \\b, put it in 'single quotes'."
+            raise BadKeyError(f"{where}.keep_local", problem)
 
 
 def _check_tiers(

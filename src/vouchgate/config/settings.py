@@ -53,6 +53,10 @@ Prefixes = Annotated[
     tuple[Annotated[str, Meta(pattern=r"\A\S")], ...],
     Meta(description='a list of texts that begin with no space, such as ["Observation:"]'),
 ]
+Patterns = Annotated[
+    tuple[Annotated[str, Meta(min_length=1)], ...],
+    Meta(description=r"a list of regular expressions in single quotes, such as ['ACME-\d+']"),
+]
 Flag = Annotated[bool, Meta(description="true or false, without quotes")]
 Revisions = Annotated[int, Meta(ge=0, le=10, description="a whole number from 0 to 10")]
 Review = Annotated[bool | Literal["risky"], Meta(description='true, false or "risky"')]
@@ -80,6 +84,19 @@ Headers = Annotated[
 ]
 
 
+class Cap(Struct, frozen=True, kw_only=True):
+    usd: Annotated[float, Meta(ge=0, le=1e9, description="US dollars, as a plain number")]
+    per: Literal["day", "week", "month"]
+
+
+class Key(Struct, frozen=True, kw_only=True):
+    key_env: Name
+    max_spend: Cap | None = None
+    over_budget: Literal["error", "local"] | None = None  # None: as the route says
+    routes: Names | None = None
+    admin: Flag = False
+
+
 class Client(Struct, frozen=True, kw_only=True):
     format: Literal["openai_chat", "anthropic_messages", "openai_responses"]
     base_url: Urls
@@ -91,6 +108,7 @@ class Client(Struct, frozen=True, kw_only=True):
     context_discovery: Literal["llama_cpp", "ollama"] | None = None
     failure_cooldown_ms: Wait | None = None
     fallback_on_rate_limit: Flag = True
+    private: Flag = False
 
     @property
     def urls(self) -> tuple[str, ...]:
@@ -126,6 +144,7 @@ class Route(Struct, frozen=True, kw_only=True):
 
 class PassthroughRoute(Route, frozen=True, kw_only=True):
     target: Name
+    max_spend: Cap | None = None
 
     @property
     def capable(self) -> str:
@@ -141,6 +160,12 @@ class GatedRoute(Route, frozen=True, kw_only=True):
     mode: Literal["off", "shadow", "active"] = "off"
     max_loss: Loss | None = None
     loss_confidence: Confidence = LOSS_CONFIDENCE
+    max_spend: Cap | None = None
+    over_budget: Literal["error", "local"] = "error"
+    keep_secrets_local: Flag = False
+    keep_local: Patterns = ()
+    allow_tier_choice: Flag = True
+    escalate_on_regenerate: Flag = False
     evidence: Evidence | None = None
     stream_early: Flag = False
     hedge_after_seconds: Duration | None = None
@@ -269,6 +294,8 @@ class Config:
     ledger: Ledger = field(default_factory=Ledger)
     caller_keys: tuple[str, ...] = field(default=(), repr=False)
     admin_keys: tuple[str, ...] = field(default=(), repr=False)
+    keys: Mapping[str, Key] = field(default_factory=dict)
+    key_names: Mapping[str, str] = field(default_factory=dict, repr=False)  # by the key itself
 
     @property
     def gated_routes(self) -> dict[str, GatedRoute]:
@@ -287,6 +314,13 @@ class Config:
             " Add `max_loss = 0.05` to have answers audited, and lose at most 5% of them."
         )
         return [*self.warnings, advice] if unbounded else [*self.warnings]
+
+    def key_name(self, key: str | None) -> str | None:
+        return self.key_names.get(key) if key else None
+
+    def may_use(self, key_name: str | None, route: Route) -> bool:
+        routes = self.keys[key_name].routes if key_name else None
+        return routes is None or route.id in routes
 
     def with_fallbacks(self, target: str) -> list[str]:
         """The target, then its fallbacks, then theirs, each once."""

@@ -1,4 +1,4 @@
-"""Remove secrets from text that the gateway quotes to a model.
+"""Find secrets in a text, and remove them from what the gateway quotes to a model.
 
 Every pattern starts at a literal or a word's start and never rescans, so the work is linear.
 """
@@ -43,6 +43,18 @@ _ASSIGNED = re.compile(
 )
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)(?!\d{1,5}/)[^\s\"'<>]{1,200}@")
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@[\w-]++(?:\.[\w-]++)*\.[^\W\d_]{2,}")
+_SAID = re.compile(r"(?i:passw(?:or)?d|api key|token) is:? [\"']?(?=[^\s\d]{0,40}\d)([^\s\"']{6,})")
+_KEY_BODY = re.compile(r"[A-Za-z0-9+/=]{16}")
+_WORDS_ONLY = re.compile(
+    r"(?:[pr]k|hf|npm)(?:_[a-z]{1,14}+)++"
+)  # a name, as npm_config_registry is
+_LONG_PASSWORD, _LONG_KEY = 12, 20
+_CODE = re.compile(r"\A[a-z_]++\w*+\.[a-z_]|[\s(]|://")
+_PLACEHOLDER = re.compile(
+    r"\A(?:[<{%]|\$[{(]|\$(?-i:[A-Z_]+)\Z)|\A(?:pass(?:word|wd)?|secret|none|null|string)\Z|\.\.\.|\*\*\*"
+    r"|\byour[_-]|[_-]your[_-]|placeholder|redacted|changeme",
+    re.IGNORECASE,
+)
 
 # Each match of a pattern but `_PRIVATE_KEY` stands on one line, and holds one of these cues.
 _CUES = (b"key", b"token", b"secret", b"passw", b"bearer", b"authoriz", b"@", b"eyj", b"sg.")
@@ -62,6 +74,43 @@ def redact(text: str) -> str:
             pieces += (text[done:start], _redact_lines(text[max(start, done) : end]))
             done = end
     return "".join([*pieces, text[done:]])
+
+
+def holds_secret(text: str) -> bool:
+    """A key, a token or a password. Unlike `redact`, it lets mentions and placeholders pass."""
+    if may_span_lines(text) and any(
+        _KEY_BODY.search(one[0]) for one in _PRIVATE_KEY.finditer(text)
+    ):
+        return True
+    done = 0
+    for start, end in sorted(_suspect_lines(text)):
+        if end > done and any(map(_looks_real, _candidates(text[max(start, done) : end]))):
+            return True
+        done = max(done, end)
+    return False
+
+
+def _candidates(lines: str) -> Iterator[str]:
+    for found in _TOKEN.finditer(lines):
+        if not _WORDS_ONLY.fullmatch(found[0]):
+            yield found[0]
+    for found in _URL_PASSWORD.finditer(lines):
+        yield found[0][len(found[1]) : -1]
+    for found in _BEARER.finditer(lines):
+        yield found[0][len(found[1]) :]
+    for found in _ASSIGNED.finditer(lines):
+        name, value = found[1], found[0][len(found[1]) + len(found[2] or "") :]
+        is_password, is_variable = "passw" in name.lower(), name.isupper() and name.endswith("=")
+        is_varied = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+        is_long = len(value) >= (_LONG_PASSWORD if is_password else _LONG_KEY) and "_" not in value
+        is_odd = (is_varied or is_long or is_variable) and not _CODE.search(value)
+        if is_odd or (is_password and found[2]):
+            yield value
+    yield from (found[1] for found in _SAID.finditer(lines))
+
+
+def _looks_real(value: str) -> bool:
+    return not _PLACEHOLDER.search(value)
 
 
 def may_span_lines(text: str) -> bool:

@@ -51,6 +51,9 @@ async def ask(
 async def evidence_from(
     plan: Plan, target: str, purpose: Purpose, call: Callable[[Model], Awaitable[Reply]]
 ) -> Reply | None:
+    if not plan.may_call(target, purpose):
+        plan.note_skipped(purpose, f"targets.{target}: {Fault.BARRED}")
+        return None
     try:
         return await plan.call(target, purpose, call)
     except BackendError as error:

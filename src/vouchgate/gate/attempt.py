@@ -21,7 +21,7 @@ from vouchgate.conversation.text_calls import writes_calls_as_text
 from vouchgate.errors import BackendError, Fault, RequestError
 from vouchgate.evidence.confidence import Confidence
 from vouchgate.evidence.signs import Signs
-from vouchgate.gate.journey import Journey
+from vouchgate.gate.journey import Failure, Journey
 from vouchgate.gate.labelling import is_foregone, label_task
 from vouchgate.offload import offload
 from vouchgate.policy.branch import Branch
@@ -79,6 +79,8 @@ async def reserve_local(journey: Journey, attempt: "Attempt") -> Lease:
 def failure_reason(
     journey: Journey, error: BackendError | RequestError, cut: str | None = None
 ) -> Reason:
+    fault = error.fault if isinstance(error, BackendError) else Fault.REFUSED
+    journey.failure = Failure(fault, str(error)) if journey.corner else None
     if isinstance(error, RequestError):
         return Reason.UNSUPPORTED_CONTENT  # the local model's format cannot say it
     if journey.lease:

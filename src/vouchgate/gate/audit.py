@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from msgspec import structs
@@ -75,8 +76,7 @@ def _auditor_of(journey: Journey) -> str:
 
 async def audit(journey: Journey, reference: Reply | None) -> Result:
     """`reference` is the capable model's answer, where shadow mode has it already."""
-    plan = journey.plan
-    plan = Plan(plan.pools, plan.caller, plan.limits, barred=plan.barred, is_audit=True)
+    plan = replace(journey.plan.beside(), homes=None, is_audit=True)
     try:
         return _RESULTS[await _is_good(journey, plan, reference)]
     except (BackendError, RequestError) as error:

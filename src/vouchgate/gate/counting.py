@@ -5,6 +5,7 @@ from vouchgate.conversation.messages import media_in
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.size import PromptSize
 from vouchgate.errors import BackendError, Fault
+from vouchgate.gate.confinement import keep_private
 from vouchgate.gate.journey import Journey
 from vouchgate.offload import offload
 from vouchgate.wire.messages.write_reply import encode_count, is_count
@@ -15,7 +16,9 @@ _TOKENS_PER_ATTACHMENT = 1600  # about what Anthropic charges for a large image
 async def count_tokens(journey: Journey) -> bytes:
     """The capable model's own count where it offers one, else an estimate."""
     incoming, model = journey.trace.incoming, journey.first_choice()
-    if model.wire is incoming.wire:
+    await keep_private(journey)
+    allowed = journey.plan.allowed
+    if (allowed is None or model.name in allowed) and model.wire is incoming.wire:
         try:
             if is_count(body := await model.count_tokens(incoming.envelope.fields)):
                 return body

@@ -51,10 +51,13 @@ class Delivery:
         """
         journey, trace = self._journey, self._trace
         model = journey.first_choice()
-        if trace.reason and trace.reason.tier is Tier.LOCAL:
+        if trace.tier is Tier.LOCAL:
             self._name(model)
+            if journey.failure:
+                raise BackendError(*journey.failure)
             trace.add("deliver", "the attempt")
             if journey.relay:
+                trace.is_relayed = True
                 return self._translated(journey.relay.blocks, model)
             assert journey.attempt
             return self._replayed(journey.attempt, model)

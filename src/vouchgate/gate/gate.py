@@ -17,8 +17,10 @@ from vouchgate.gate.feedback import FeedbackReader
 from vouchgate.gate.hedging import decide_with_hedge
 from vouchgate.gate.homes import StoredHomes
 from vouchgate.gate.journey import Journey
+from vouchgate.gate.regenerating import note_answer
 from vouchgate.gate.resuming import resume
 from vouchgate.gate.runtime import Runtime
+from vouchgate.gate.spending import Spending
 from vouchgate.gate.stages import decide
 from vouchgate.learning.book import Book
 from vouchgate.learning.keeper import Keepers
@@ -33,6 +35,7 @@ from vouchgate.state.sqlite import SqliteStore
 from vouchgate.state.store import Store
 from vouchgate.trace.incoming import Incoming
 from vouchgate.trace.trace import Outcome, Trace
+from vouchgate.wire.headers import GATEWAY_KEY
 from vouchgate.wire.resent import Histories
 
 _GENERATION_SECONDS = 300
@@ -55,6 +58,9 @@ class Gate:
         self._state = open_store(config.state, data_dir)
         self._shadow_state = SqliteStore(None)
         self.kill_switch = KillSwitch(self._state)
+        self.spending = Spending(self._state)
+        self.aftermath.on_replied.append(self.spending.charge)
+        self.aftermath.on_finished.append(self.spending.charge)
         days = config.ledger.retention_days
         self.ledger = Ledger(data_dir / FILE_NAME, days) if data_dir else None
         self.keepers = Keepers(self._state, self.ledger.note_account if self.ledger else None)
@@ -82,7 +88,13 @@ class Gate:
     def begin(self, incoming: Incoming, runtime: Runtime | None = None) -> Journey:
         """Find the request's route. Raises `RequestError`."""
         runtime = runtime or self.runtime
-        trace = Trace(incoming, runtime.config, runtime.routes.find(incoming.envelope.model))
+        config, headers = runtime.config, incoming.headers
+        route, tier, incoming.caller.model = runtime.routes.choose(incoming.envelope.model, headers)
+        key = config.key_name(headers.get(GATEWAY_KEY))
+        if not config.may_use(key, route):
+            message = f'This key may not use the route "{route.id}".'
+            raise RequestError(message, status=403, code="route_not_allowed")
+        trace = Trace(incoming, config, route, key, tier)
         journey = self._journey(trace, runtime, self._state)
         incoming.caller.keeps_text = runtime.config.ledger.record_text or bool(journey.account)
         return journey
@@ -110,6 +122,8 @@ class Gate:
         finally:
             await delivery.close()
             await self.aftermath.follow(journey)
+            await self.spending.stored()
+            await note_answer(journey)
 
     async def losses(self, *, in_full: bool = True) -> dict[str, LossFigures]:
         """The account of each route that has one, as it stands now."""
@@ -136,6 +150,7 @@ class Gate:
             await self.aftermath.finish(audit_seconds)
         finally:
             self.keepers.close()
+            await self.spending.close()
             if self.ledger:
                 await self.ledger.close()
             await self.runtime.pools.close()
@@ -150,7 +165,7 @@ class Gate:
             plan.barred = runtime.barred[route.id]
         subject = runtime.subjects[route.id]
         account = self.keepers.of(subject) if subject else None
-        return Journey(trace, runtime, plan, store, self.kill_switch, account)
+        return Journey(trace, runtime, plan, store, self.kill_switch, self.spending, account)
 
     def _shadow_of(self, journey: Journey) -> Journey:
         """It has turn state of its own."""

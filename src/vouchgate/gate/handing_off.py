@@ -14,12 +14,13 @@ from vouchgate.offload import offload
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.reasons import Reason
 
-_SET_NO_HOLD = (Reason.KILL_SWITCH, Reason.CLIENT_COMPACTION, Reason.HELD)
+_SET_NO_HOLD = (Reason.KILL_SWITCH, Reason.CLIENT_COMPACTION, Reason.HELD, Reason.REQUESTED)
 _SAY_NOTHING_OF_THE_TASK = (
     Reason.LOCAL_BUSY,
     Reason.LEARNING,
     Reason.HEDGED,
     Reason.PREDICTED_HARD,
+    Reason.REGENERATED,
 )
 
 

@@ -16,13 +16,14 @@ async def decide_with_hedge(journey: Journey, delivery: Delivery, seconds: float
         while not (deciding.done() or journey.plan.has_started):  # a slow store held it up
             await asyncio.wait([deciding], timeout=seconds)
         # A tool that the provider runs would act even in a call that loses.
-        may_hedge = _is_open(journey, deciding) and not journey.trace.incoming.request.hosted_tools
+        is_free = _is_open(journey, deciding) and not journey.corner
+        may_hedge = is_free and not journey.trace.incoming.request.hosted_tools
         has_lost = may_hedge and await _hedge_wins(journey, delivery, deciding)
         reason = Reason.HEDGED if has_lost else await deciding
     finally:
         if deciding.cancel():
             await asyncio.wait([deciding])
-    if reason.tier is Tier.LOCAL and journey.memory:
+    if journey.trace.tier_for(reason) is Tier.LOCAL and journey.memory:
         await delivery.call_off()
         apply_rewrite(journey, None)
     await conclude(journey, reason)

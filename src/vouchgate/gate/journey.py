@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from vouchgate.backends.buffering import Buffered
 from vouchgate.backends.lease import Lease
@@ -10,8 +11,10 @@ from vouchgate.backends.plan import Plan
 from vouchgate.backends.relay import Relay
 from vouchgate.config import GatedRoute
 from vouchgate.conversation.request import Request
+from vouchgate.errors import Fault, RequestError
 from vouchgate.evidence.source import Source
 from vouchgate.gate.runtime import Runtime
+from vouchgate.gate.spending import Spending
 from vouchgate.handoff.advice import with_advice
 from vouchgate.learning.account import Outcome
 from vouchgate.learning.keeper import Keeper
@@ -26,6 +29,19 @@ from vouchgate.state.store import Store
 from vouchgate.trace.trace import Trace
 
 
+class Corner(NamedTuple):
+    """The request cannot escalate. It ends as `reason`, or else is refused."""
+
+    reason: Reason
+    why: str
+    refusal: RequestError | None = None
+
+
+class Failure(NamedTuple):
+    fault: Fault
+    words: str
+
+
 @dataclass(slots=True)
 class Journey:
     """What is worth recording is in `trace`. The rest is needed only on the way."""
@@ -35,7 +51,10 @@ class Journey:
     plan: Plan
     store: Store
     kill_switch: KillSwitch
+    spending: Spending
     account: Keeper | None
+    corner: Corner | None = None
+    failure: Failure | None = None  # of the attempt
     memory: TurnMemory | None = None
     lease: Lease | None = None  # of the local server
     attempt: Buffered | None = None
@@ -77,7 +96,7 @@ class Journey:
 
     def first_choice(self) -> Model:
         """The model that the decision calls for. A fallback may yet stand in for a capable one."""
-        if self.attempted_by and self.trace.reason and self.trace.reason.tier is Tier.LOCAL:
+        if self.attempted_by and self.trace.tier is Tier.LOCAL:
             return self.attempted_by
         return self.plan.model(self.trace.route.capable)
 

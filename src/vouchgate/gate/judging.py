@@ -35,6 +35,8 @@ async def check_form(journey: Journey) -> Reason | None:
 async def judge_answer(journey: Journey) -> Reason | None:
     """None if the evidence approves."""
     trace, case = journey.trace, case_of(journey)
+    if journey.route.max_loss and not journey.account:
+        return Reason.LOSS_BUDGET  # no audit of it could be made
     if objection := await first_objection(journey, case, due(journey, When.FORM)):
         return objection  # not even the label could matter
     trace.branch = case.branch = await _branch(journey, case)

@@ -34,7 +34,7 @@ async def label_task(journey: Journey) -> Branch | None:
 
 async def is_foregone(journey: Journey, label: Branch | None) -> bool:
     """Code that nothing could check escalates, whatever the attempt says."""
-    if label is not Branch.CODING:
+    if label is not Branch.CODING or journey.corner:
         return False
     assert journey.memory
     task = journey.memory.turn.task

@@ -1,15 +1,20 @@
 """Find the route for the model name that a client sent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Generic, TypeVar
+from urllib.parse import unquote
 
-from vouchgate.config import Route
+from vouchgate.config import GatedRoute, Route
 from vouchgate.conversation.clipping import clip
 from vouchgate.errors import RequestError
+from vouchgate.policy.reasons import Tier
 
 R = TypeVar("R", bound=Route)
 
+TIER_HEADER = "x-vouchgate-tier"
+ROUTE_HEADER = "x-vouchgate-route"  # it takes every model name to that route
+_TIERS = {tier.value: tier for tier in Tier}
 _LONGEST_NAME = 256
 
 
@@ -17,12 +22,36 @@ class Routes(Generic[R]):
     def __init__(self, routes: Iterable[R]) -> None:
         self._by_id = {route.id: route for route in routes}
 
+    def choose(self, name: str, headers: Mapping[str, str]) -> tuple[R, Tier | None, str]:
+        """The route, any tier that was asked for, and the bare name. Raises `RequestError`."""
+        pinned = headers.get(ROUTE_HEADER)
+        base, _, suffix = name.rpartition(":")
+        tier = _TIERS.get(suffix) if base and name not in self._by_id else None
+        route = self._pinned(pinned, name) if pinned else self.find(base if tier else name)
+        if tier and not isinstance(route, GatedRoute):  # it is the model's own tag
+            route, tier = route if pinned else self.find(name), None
+        name = base if tier else name
+        if given := headers.get(TIER_HEADER, "").strip().lower():
+            if given not in _TIERS or tier not in (None, _TIERS[given]):
+                problem = "must be local or capable, and agree with the model's name."
+                raise RequestError(f"`{TIER_HEADER}` {problem}")
+            tier = _TIERS[given]
+        if tier and not offers_tiers(route):
+            message = f'The route "{route.id}" does not let a client choose its tier.'
+            raise RequestError(message, status=403, code="tier_not_allowed")
+        return route, tier, name
+
+    def _pinned(self, id: str, name: str) -> R:
+        if not (route := self._by_id.get(unquote(id))) or not _is_plain(name):
+            message = f"`{ROUTE_HEADER}` must be a route's id, beside a plain model name."
+            raise RequestError(message, status=404, code="model_not_found")
+        return route
+
     def find(self, name: str) -> R:
         """By its id, else by the first alias that matches. Raises `RequestError`."""
         if route := self._by_id.get(name):
             return route
-        # Under `id = "*"` the name goes on into a header and the log.
-        if 0 < len(name) <= _LONGEST_NAME and name.isprintable():
+        if _is_plain(name):
             for route in self._by_id.values():
                 if any(name == alias or fnmatchcase(name, alias) for alias in route.aliases):
                     return route
@@ -35,3 +64,12 @@ class Routes(Generic[R]):
             status=404,
             code="model_not_found",
         )
+
+
+def offers_tiers(route: Route) -> bool:
+    return isinstance(route, GatedRoute) and route.allow_tier_choice
+
+
+def _is_plain(name: str) -> bool:
+    """Under `id = "*"` the name goes on into a header and the log."""
+    return 0 < len(name) <= _LONGEST_NAME and name.isprintable()

@@ -10,6 +10,7 @@ from vouchgate.evidence import SOURCES
 from vouchgate.evidence.source import Source
 from vouchgate.gate.routes import Routes
 from vouchgate.learning.subject import Subject
+from vouchgate.policy.privacy import Scanner
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class Runtime:
     sources: dict[str, dict[str, Source]]  # by the route's id, then by name, cheapest first
     subjects: dict[str, Subject | None]  # by the route's id: what its loss account is for
     barred: dict[str, dict[Purpose, set[str]]]  # by a gated route's id
+    scanners: dict[str, Scanner]  # by the id of a route that keeps some requests local
 
     @classmethod
     def of(cls, config: Config, previous: "Runtime | None" = None) -> Self:
@@ -32,7 +34,13 @@ class Runtime:
         subjects = {route.id: Subject.of(config, route) for route in config.routes.values()}
         barred = {route.id: _barred(config, route) for route in config.gated_routes.values()}
         pools = Pools(config, previous.pools if previous else None)
-        return cls(config, Routes(config.routes.values()), pools, sources, subjects, barred)
+        scanners = {
+            route.id: Scanner(route.keep_local, finds_secrets=route.keep_secrets_local)
+            for route in config.gated_routes.values()
+            if route.keep_local or route.keep_secrets_local
+        }
+        routes = Routes(config.routes.values())
+        return cls(config, routes, pools, sources, subjects, barred, scanners)
 
     async def start_sources(self) -> None:
         for sources in self.sources.values():

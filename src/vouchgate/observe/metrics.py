@@ -73,7 +73,7 @@ class Metrics:
 
     def count_reply(self, trace: Trace) -> None:
         route = trace.route.id
-        tier, reason = (trace.reason.tier, trace.reason) if trace.reason else (_NONE, _NONE)
+        tier, reason = trace.tier or _NONE, trace.reason or _NONE
         self._requests(route, tier, reason, trace.outcome).inc()
         self._seconds(route, tier).observe(trace.seconds)
 

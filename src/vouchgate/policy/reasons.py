@@ -15,6 +15,12 @@ class Reason(StrEnum):
     REVIEWED = "reviewed"
     TOOL_CALL = "tool_call"
     TRUSTED = "trusted"
+    # Served locally, because it could not escalate
+    KEPT_LOCAL = "kept_local"
+    OVER_BUDGET = "over_budget"
+    # The client's own choice, of either tier
+    REQUESTED = "requested"
+    REGENERATED = "regenerated"
     # No attempt was made
     PASSTHROUGH = "passthrough"
     MODE_OFF = "mode_off"
@@ -47,6 +53,7 @@ class Reason(StrEnum):
 
     @property
     def tier(self) -> Tier:
+        """For `REQUESTED`, the decision has the tier that was asked for."""
         return Tier.LOCAL if self in _SERVED_LOCALLY else Tier.CAPABLE
 
 
@@ -56,4 +63,7 @@ _SERVED_LOCALLY = (
     Reason.REVIEWED,
     Reason.TOOL_CALL,
     Reason.TRUSTED,
+    Reason.KEPT_LOCAL,
+    Reason.OVER_BUDGET,
 )
+OUTSIDE_THE_ACCOUNT = (Reason.REQUESTED, Reason.KEPT_LOCAL, Reason.OVER_BUDGET)

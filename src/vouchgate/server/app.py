@@ -26,6 +26,7 @@ from vouchgate.trace.incoming import Incoming
 from vouchgate.wire import CHAT, FORMATS, MESSAGES
 from vouchgate.wire.documents import open_envelope, read_object, required
 from vouchgate.wire.format import Format
+from vouchgate.wire.headers import GATEWAY_KEY
 
 log = logging.getLogger(__name__)
 
@@ -162,11 +163,15 @@ async def _no_websocket(http: web.Request) -> web.Response:
 
 
 async def _models(http: web.Request) -> web.Response:
-    return web.json_response(model_list(http[_RUNTIME].config.routes.values()))
+    config = http[_RUNTIME].config
+    key = config.key_name(http[HEADERS].get(GATEWAY_KEY))
+    routes = [route for route in config.routes.values() if config.may_use(key, route)]
+    return web.json_response(model_list(routes))
 
 
 async def _model(http: web.Request) -> web.Response:
-    return web.json_response(model_card(http[_RUNTIME].routes.find(http.match_info["name"])))
+    route, tier, _ = http[_RUNTIME].routes.choose(http.match_info["name"], {})
+    return web.json_response(model_card(route, tier))
 
 
 async def _routes(http: web.Request) -> web.Response:

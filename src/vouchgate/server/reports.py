@@ -9,9 +9,11 @@ from typing import TypeVar
 import msgspec
 from aiohttp import web
 
+from vouchgate.config.tables import key_path
 from vouchgate.conversation.clipping import clip
 from vouchgate.errors import RequestError, SetupError
 from vouchgate.gate.gate import Gate
+from vouchgate.gate.spending import all_limits
 from vouchgate.observe.explain.explanation import Explanation, absence, explain, recent
 from vouchgate.observe.ledger.feedback import give_feedback
 from vouchgate.observe.ledger.reader import Filter, Reader, reading
@@ -20,9 +22,10 @@ from vouchgate.observe.ledger.writer import BATCH_SECONDS
 from vouchgate.observe.stats.export import as_csv
 from vouchgate.observe.stats.report import stats
 from vouchgate.observe.units import parse_since
-from vouchgate.server.access import VIEWER
+from vouchgate.server.access import HEADERS, VIEWER
 from vouchgate.server.load import read_body
 from vouchgate.wire.documents import read_object, required
+from vouchgate.wire.headers import GATEWAY_KEY
 
 T = TypeVar("T")
 
@@ -56,7 +59,13 @@ class Reports:
             raise RequestError("`format` must be json or csv.")
         losses = await self._gate.losses(in_full=only.caller is None)
         drops = self._ledger.unstored_drops if self._ledger else 0
-        figures = await self._read(only, lambda reader: stats(reader, drops, losses), self._adder)
+        config = self._gate.runtime.config
+        own = key_path("keys", config.key_name(http[HEADERS].get(GATEWAY_KEY)) or "")
+        limits = (one for one in all_limits(config) if only.caller is None or one.owner == own)
+        caps = [await self._gate.spending.figures(limit) for limit in limits]
+        figures = await self._read(
+            only, lambda reader: stats(reader, drops, losses, caps), self._adder
+        )
         if form.lower() == "json":
             return _json(figures)
         headers = PRIVATE | {"content-disposition": 'attachment; filename="vouchgate-stats.csv"'}

@@ -23,11 +23,8 @@ _STREAM_HEADERS = {
 def error_response(
     wire: Format, error: RequestError | BackendError, headers: dict[str, str] | None = None
 ) -> web.Response:
-    if isinstance(error, RequestError):
-        status = error.status
-    else:
-        status = error.client_status
-        headers = error.headers | (headers or {})
+    status = error.status if isinstance(error, RequestError) else error.client_status
+    headers = error.headers | (headers or {})
     body = wire.encode_error(error)
     return web.Response(status=status, body=body, headers=headers, content_type="application/json")
 
@@ -61,7 +58,7 @@ class Responder:
         headers = {"x-vouchgate-id": self._incoming.id}
         if trace.reason is None:
             return headers
-        headers["x-vouchgate-tier"] = trace.reason.tier.value
+        headers["x-vouchgate-tier"] = trace.tier_for(trace.reason).value
         headers["x-vouchgate-reason"] = trace.reason.value
         if trace.model is not None:
             headers["x-model-router-selected-model"] = quote(trace.model, safe="/:@+,=()[] ")

@@ -48,12 +48,15 @@ class Trace(Struct):
     incoming: Incoming
     config: Config
     route: PassthroughRoute | GatedRoute
+    key: str | None = None  # its name
+    asked_tier: Tier | None = None
     entries: list[Entry] = []
     # Recalling the turn
     turn: Turn | None = None
     prints: Fingerprints | None = None
     # The attempt and its evidence
     attempt: Reply | None = None
+    is_relayed: bool = False  # the attempt goes to the client as it comes
     branch: Branch | None = None
     rule: Rule | None = None
     evidence: dict[str, Value] = {}  # by source, for each that was asked
@@ -76,6 +79,7 @@ class Trace(Struct):
     calls: tuple[Call, ...] = ()
     has_work_left: bool = False  # in the background
     has_early_row: bool = False
+    charged_usd: float = 0  # to its caps, so far
 
     def now(self) -> float:
         return monotonic() - self.incoming.arrived
@@ -95,7 +99,9 @@ class Trace(Struct):
         self.entries.append(Entry(stage, started=self.now(), skipped=reason))
 
     def new_shadow(self) -> Self:
-        self.shadow = shadow = type(self)(self.incoming, self.config, self.route, is_shadow=True)
+        self.shadow = shadow = type(self)(
+            self.incoming, self.config, self.route, self.key, is_shadow=True
+        )
         return shadow
 
     def last_call(self, purpose: str) -> Call | None:
@@ -108,9 +114,16 @@ class Trace(Struct):
     @property
     def relayed_call(self) -> Call | None:
         """The one whose reply went to the client as it came. A hedge that lost is not."""
-        if self.reason is Reason.TRUSTED:
+        if self.is_relayed:
             return self.last_call("attempt")
-        return None if self.reason and self.reason.tier is Tier.LOCAL else self.last_call("serve")
+        return None if self.tier is Tier.LOCAL else self.last_call("serve")
+
+    @property
+    def tier(self) -> Tier | None:
+        return self.tier_for(self.reason) if self.reason else None
+
+    def tier_for(self, reason: Reason) -> Tier:
+        return self.asked_tier if reason is Reason.REQUESTED and self.asked_tier else reason.tier
 
     @property
     def findings(self) -> "Trace":
@@ -138,7 +151,7 @@ class Trace(Struct):
         return Decision(
             id=self.incoming.id,
             route=self.route.id,
-            tier=self.reason.tier,
+            tier=self.tier_for(self.reason),
             reason=self.reason,
             model=self.model,
             seconds=self.decided_after,

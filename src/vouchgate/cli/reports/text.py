@@ -92,6 +92,18 @@ def stats_text(stats: Stats) -> str:
     if len(stats.routes) > 1:
         total = {name: _sections(stats, stats)[name] for name in ("served", "cost")}
         lines += ["All routes", *_labelled(total), ""]
+    if stats.keys:
+        rows = [
+            (
+                name,
+                counted(one.requests, "request"),
+                f"{one.local:,} local",
+                f"spent {dollars(one.spent_usd)}",
+                f"saved {dollars(one.saved_usd)}",
+            )
+            for name, one in stats.keys.items()
+        ]
+        lines += ["Keys", *(f"  {line}" for line in _table(rows)), ""]
     lines += [f"{'Warning: ' * note.warning}{note.text}" for note in stats.notes]
     return printable("\n".join(lines))
 
@@ -143,6 +155,7 @@ def _sections(figures: Figures, stats: Stats) -> Sections:
         "latency": _table(latency),
         "waiting": list(_waiting(figures)),
         "reasons": _reasons(figures.reasons, stats),
+        "unbounded": [", ".join(f"{n:,} {why}" for why, n in figures.outside_account.items() if n)],
         "if active": list(_projection(figures, stats)),
         "calls": _table(calls),
         "feedback": [", ".join(f"{n:,} {word}" for word, n in figures.feedback.items() if n)],

@@ -25,7 +25,14 @@ from vouchgate.policy.tool_calls import STUCK_SCORE, STUCK_VOTES
 LATEST = "latest"
 _PREVIEW_CHARACTERS = 160
 _LONGEST_HOLD = 2000  # requests
-_SET_NO_HOLD = (Reason.HELD, Reason.CLIENT_COMPACTION, Reason.KILL_SWITCH, Reason.SHADOW, None)
+_SET_NO_HOLD = (
+    Reason.HELD,
+    Reason.CLIENT_COMPACTION,
+    Reason.KILL_SWITCH,
+    Reason.SHADOW,
+    Reason.REQUESTED,
+    None,
+)
 _ENDINGS = {
     "cancelled": "The client left, or the gateway stopped, before the reply was complete.",
     "failed": "The reply ended in an error.",
@@ -179,6 +186,9 @@ def _why(row: Row, found: Findings) -> Iterator[str]:
         yield _HANDOFFS[found.handoff]
     if row.shadow_reason and row.has_steps:
         yield "The steps before it were the capable model's, so an active run would differ."
+    yield from (
+        f"It was confined: {one.value}." for one in row.trace or () if one.stage == "confine"
+    )
     yield from handoff_words(row)
     yield from _account(row)
     yield from _fallbacks(row, found)

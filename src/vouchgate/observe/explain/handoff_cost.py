@@ -27,7 +27,8 @@ def handoff_cost(row: Row) -> HandoffCost | None:
 
 def handoff_words(row: Row) -> Iterator[str]:
     if (cost := handoff_cost(row)) and cost.handoff_usd is not None:
-        staying = f"{dollars(cost.staying_usd)} for staying on the local model"
+        price = "no priced call" if cost.staying_usd is None else dollars(cost.staying_usd)
+        staying = f"{price} for staying on the local model"
         yield f"The handoff cost {dollars(cost.handoff_usd)}, against {staying}."
     for entry in row.trace or ():
         if entry.stage == "forecast":

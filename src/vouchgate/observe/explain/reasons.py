@@ -32,6 +32,22 @@ _REASONS = {
             "A call that `unguarded_tools` matches is served like an edit.",
         ),
     ),
+    "requested": Wording(
+        "The client chose the tier.",
+        ("Without `:local`, `:capable` or `x-vouchgate-tier`, the gate decides.",),
+    ),
+    "regenerated": Wording(
+        "The client asked again for an answer that had just been served locally.",
+        ("`escalate_on_regenerate = false` attempts it again.",),
+    ),
+    "kept_local": Wording(
+        "The request has something that must stay local, so it could not escalate.",
+        ("A request with no secret or `keep_local` match, or a `private` capable server.",),
+    ),
+    "over_budget": Wording(
+        "The spending cap was reached, so it could not escalate.",
+        ('A higher `max_spend`. With `over_budget = "error"` the client gets a 402.',),
+    ),
     "trusted": Wording(
         "Requests like it have been easy, so it was streamed as it came, unverified.",
         ("Bad audits of such requests, or `stream_early = false`, would have it judged first.",),

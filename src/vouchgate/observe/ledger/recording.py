@@ -56,6 +56,7 @@ def _row(trace: Trace) -> Row:
         identity.caller,
         trace.outcome,
         trace.seconds,
+        key_name=trace.key,
         calls=trace.calls,
     )
     if trace.reason is not Reason.PASSTHROUGH or len(trace.entries) > 1:  # or `reason` says it all
@@ -67,7 +68,7 @@ def _row(trace: Trace) -> Row:
     elif identity.ids:  # the request itself is not read, which keeps passthrough cheap
         row.conversation = name_of(route.id, identity.caller, identity.ids)[:32]
     if trace.reason:
-        row.tier, row.reason = trace.reason.tier.value, trace.reason.value
+        row.tier, row.reason = trace.tier_for(trace.reason).value, trace.reason.value
         row.model, row.gate_seconds = trace.model, trace.decided_after
     _add_costs(row, trace.calls)
     targets = trace.config.targets

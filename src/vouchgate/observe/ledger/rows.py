@@ -39,7 +39,10 @@ MIGRATIONS = (
         "ALTER TABLE decisions ADD COLUMN feedback INTEGER",
         "CREATE TABLE accounts (route TEXT PRIMARY KEY, time REAL NOT NULL, book TEXT NOT NULL)",
     ),
-    ("CREATE TABLE new_feedback (id TEXT PRIMARY KEY)",),
+    (
+        "CREATE TABLE new_feedback (id TEXT PRIMARY KEY)",
+        "ALTER TABLE decisions ADD COLUMN key_name TEXT",
+    ),
 )
 
 
@@ -77,6 +80,7 @@ class Row(Struct, gc=False):
     audit: str | None = None  # good, bad or lost
     agrees: bool | None = None  # an escalated attempt with the capable answer, compared in code
     feedback: bool | None = None  # whether its user found the reply good
+    key_name: str | None = None
     task: str | None = None  # these three only with `record_text`
     attempt: str | None = None
     answer: str | None = None  # what the client was sent

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from vouchgate.observe.caps import CapFigures
 from vouchgate.observe.loss import LossFigures
 
 
@@ -43,6 +44,7 @@ class Figures(Struct, kw_only=True):
     capable: int
     local_share: float | None
     reasons: dict[str, int]
+    outside_account: dict[str, int]  # those reasons whose answers no bound covers
     outcomes: dict[str, int]
     spent_usd: float | None
     baseline_usd: float | None  # an estimate, as are the savings
@@ -65,6 +67,14 @@ class RouteFigures(Figures, kw_only=True):
     mode: str
     loses_money: bool | None
     loss: LossFigures | None = None
+
+
+class KeyFigures(Struct):
+    requests: int
+    local: int
+    capable: int
+    spent_usd: float | None
+    saved_usd: float | None
 
 
 class Period(Struct):
@@ -100,6 +110,8 @@ class Stats(Figures, kw_only=True):
     notes: list[Note]
     routes: list[RouteFigures]
     loss: dict[str, LossFigures]  # by route
+    keys: dict[str, KeyFigures]  # by name
+    caps: list[CapFigures]  # only a running gateway knows them
     period_seconds: int
     periods: list[Period]
     scores: list[Scores]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from vouchgate.observe.caps import WARN_AT, CapFigures
 from vouchgate.observe.explain.reasons import wording_of
 from vouchgate.observe.ledger.reader import Reader
 from vouchgate.observe.loss import LossFigures, loss_figures
@@ -11,6 +12,7 @@ from vouchgate.observe.stats import sums
 from vouchgate.observe.stats.figures import (
     Calls,
     Latency,
+    Note,
     Period,
     RouteFigures,
     Scores,
@@ -20,7 +22,7 @@ from vouchgate.observe.stats.figures import (
 from vouchgate.observe.stats.notes import notes_on
 from vouchgate.observe.stats.sums import SCORE_BINS, CallSum, RequestSum, ScoreCount, TimeCount
 from vouchgate.observe.units import moment
-from vouchgate.policy.reasons import Tier
+from vouchgate.policy.reasons import OUTSIDE_THE_ACCOUNT, Tier
 
 _PERIODS = (10, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400, 30 * 86_400)
 _MOST_PERIODS = 90
@@ -28,7 +30,10 @@ _AUDITING = ("audit", "grade")
 
 
 def stats(
-    reader: Reader, unstored_drops: int = 0, losses: Mapping[str, LossFigures] | None = None
+    reader: Reader,
+    unstored_drops: int = 0,
+    losses: Mapping[str, LossFigures] | None = None,
+    caps: Sequence[CapFigures] = (),
 ) -> Stats:
     """`losses` are a running gateway's. Without them, the ledger's copies are read."""
     if losses is None:
@@ -57,6 +62,8 @@ def stats(
         notes=[],
         routes=routes,
         loss=losses,
+        keys=sums.keys(reader),
+        caps=list(caps),
         period_seconds=period,
         periods=_periods(requests, period),
         scores=_scores(sums.scores(reader)),
@@ -66,6 +73,8 @@ def stats(
     result.saved_seconds = _total(route.saved_seconds for route in routes)
     unpriced = sorted({one.target for one in calls if one.cost is None})
     result.notes = list(notes_on(result, unpriced, has_drops=dropped > 0))
+    near = (cap for cap in caps if cap.is_reached or (cap.spent_usd or 0) >= WARN_AT * cap.usd)
+    result.notes += [Note(cap.words, warning=True) for cap in near]
     return result
 
 
@@ -86,7 +95,8 @@ def _figures(
         "local": local,
         "capable": capable,
         "local_share": local / (local + capable) if tiers else None,
-        "reasons": _count(requests, "reason"),
+        "reasons": (reasons := _count(requests, "reason")),
+        "outside_account": {name: reasons.get(name, 0) for name in OUTSIDE_THE_ACCOUNT},
         "outcomes": _count(requests, "outcome"),
         "spent_usd": _total(one.spent for one in requests),
         "baseline_usd": _total(one.baseline for one in requests),

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from vouchgate.observe.ledger.reader import Reader
 from vouchgate.observe.ledger.rows import SAVED
+from vouchgate.observe.stats.figures import KeyFigures
 
 SCORE_BINS = 20
 
@@ -84,6 +85,14 @@ def requests(reader: Reader, period_seconds: int) -> list[RequestSum]:
         total(seconds), total(gate_seconds),
         count(nullif(feedback, 0)), count(nullif(feedback, 1))"""
     return [RequestSum(*values) for values in reader.select(columns, _by_first(9))]
+
+
+def keys(reader: Reader) -> dict[str, KeyFigures]:
+    columns = f"""key_name, count(*),
+        count(nullif(tier = 'local', 0)), count(nullif(tier = 'capable', 0)),
+        iif(max(unpriced), NULL, total(spent_usd)), {_all_of(f"({SAVED})")}"""
+    found = reader.select(columns, f"AND key_name IS NOT NULL {_by_first(1)}")
+    return {name: KeyFigures(*figures) for name, *figures in found}
 
 
 def calls(reader: Reader) -> list[CallSum]:

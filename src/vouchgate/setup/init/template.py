@@ -81,6 +81,9 @@ mode = "active"  # "shadow" serves the capable model, and logs what the gate wou
 min_readout_mass = 0.5  # no score from a judge that starts with neither yes nor no
 # For the attempt and its checks together. {measured.deadline.origin}
 deadline_seconds = {measured.deadline.value}
+# keep_secrets_local = true  # a request with a key or password in it never leaves the local model
+# max_spend = {{ usd = 5, per = "day" }}
+{"" if off else "# "}escalate_on_regenerate = true  # in chat, asking again gets the capable model
 # For agents:
 {off}guard_steps = true  # confirm a call that pays, sends or deletes, before it runs
 {off}review_final = true  # have the capable model review a turn that changed something

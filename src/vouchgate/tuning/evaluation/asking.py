@@ -17,8 +17,9 @@ from vouchgate.backends.plan import Plan
 from vouchgate.config import ANY_MODEL, Config, GatedRoute, Target
 from vouchgate.config.settings import LOSS_CONFIDENCE, State
 from vouchgate.conversation.reply import Reply, Stop
-from vouchgate.errors import BackendError, ConfigError, Fault
+from vouchgate.errors import BackendError, ConfigError, Fault, RequestError
 from vouchgate.evidence.source import Cost
+from vouchgate.gate.confinement import keep_private
 from vouchgate.gate.gate import Gate
 from vouchgate.gate.gathering import case_of, gather
 from vouchgate.gate.journey import Journey
@@ -69,6 +70,7 @@ class Asker:
             loss_confidence=LOSS_CONFIDENCE,
             stream_early=False,
             hedge_after_seconds=None,
+            max_spend=None,
         )
         self.omits_max_loss = route.max_loss is not None
         lists_more = route.listed_evidence != ("readout",)
@@ -102,6 +104,9 @@ class Asker:
     async def ask(self, question: Question, incoming: Incoming) -> Result:
         """Raises `BackendError`. Every call is added to `incoming.caller`."""
         journey, caller = self.gate.begin(incoming), incoming.caller
+        await keep_private(journey)
+        if journey.plan.allowed is not None:
+            raise RequestError("it must stay local, so the models cannot be compared on it.")
         journey.keeps_logprobs = True
         await decide(journey)
         trace, gate_calls, score = journey.trace, caller.calls(), journey.trace.signals.readout

@@ -1,0 +1,84 @@
+"""Does a request have anything in it that must stay local?"""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import filterfalse
+
+import msgspec
+from msgspec import Raw
+
+from vouchgate.conversation.redaction import holds_secret
+
+_MOST_REMEMBERED = 2**15  # in each of two generations
+_UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
+_NAMES_A_SECRET = re.compile("key|token|secret|passw|authoriz", re.IGNORECASE)
+_INLINE_FILE = re.compile(r"(?:data:[\w/+.-]{1,100};base64,)?[A-Za-z0-9+/=]{2000,}+")
+
+
+class Scanner:
+    """Remembers which items of a history were clean, so that only the new ones are read."""
+
+    def __init__(self, patterns: Sequence[str], *, finds_secrets: bool) -> None:
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._finds_secrets = finds_secrets
+        self._young: set[bytes] = set()
+        self._old: set[bytes] = set()
+
+    def cause(self, fields: Mapping[str, Raw], caller: str) -> str | None:
+        """In words that quote nothing. Callers share no memory, so timing leaks nothing."""
+        salted = hashlib.sha256(caller.encode())
+        for item in (item for raw in fields.values() for item in _items(raw)):
+            (digest := salted.copy()).update(item)
+            name = digest.digest()[:16]
+            if name in self._young:
+                continue
+            if name not in self._old and (found := self._cause_in(item)):
+                return found
+            if len(self._young) >= _MOST_REMEMBERED:
+                self._young, self._old = set(), self._young
+            self._young.add(name)
+        return self._cause_among([*fields])
+
+    def _cause_in(self, item: Raw) -> str | None:
+        try:
+            return self._cause_among([*_texts(msgspec.json.decode(item))])
+        except _UNREADABLE:
+            return "a part of it cannot be read"
+
+    def _cause_among(self, texts: list[str]) -> str | None:
+        for number, pattern in enumerate(self._patterns, 1):
+            if any(map(pattern.search, texts)):
+                return f"it matches pattern {number} of `keep_local`"
+        if self._finds_secrets and holds_secret(
+            "\n".join(filterfalse(_INLINE_FILE.fullmatch, texts))
+        ):
+            return "it holds a secret"
+        return None
+
+
+def _items(raw: Raw) -> list[Raw]:
+    with suppress(*_UNREADABLE):
+        return msgspec.json.decode(raw, type=list[Raw])
+    return [raw]
+
+
+def _texts(value: object, key: str = "") -> Iterator[str]:
+    """Every key and value, also inside text that is JSON, as a call's arguments are."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield name
+            yield from _texts(inner, name)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _texts(inner, key)
+    elif isinstance(value, str):
+        yield value
+        if _NAMES_A_SECRET.search(key):
+            yield f'{key}: "{value}"'  # a password is known by its name
+        if value.startswith(("{", "[")):
+            with suppress(msgspec.DecodeError):
+                yield from _texts(msgspec.json.decode(value))
+    elif value is not None:
+        yield str(value)
