@@ -122,3 +122,31 @@ async def test_a_call_written_as_text_is_guarded_too(start, backend, again, reas
     backend.on(attempt=call("git push"), sample=call(again))
     taught = system(f"Act through tools, one to a message, written as XML:\n{call('ls')}")
     assert (await (await start(**GUARDED)).chat([taught, user("Ship it.")])).reason == reason
+
+
+async def test_a_model_that_thinks_keeps_its_temperature(start, backend):
+    backend.on(attempt=PUSH, sample=PUSH)
+    format = "anthropic_messages"
+    gateway = await start(**GUARDED, near={"format": format})
+    result = await gateway.post(format, agent_run(format, "call_1", thinking={"type": "adaptive"}))
+    assert (result.reason, len(backend.asked("sample"))) == ("tool_call", 1)
+
+
+@pytest.mark.parametrize(
+    ("tool", "first", "second", "reason"),
+    [
+        ("get_order", "W1111", "W2222", "tool_call"),
+        ("cancel_order", "W1111", "W1111", "tool_call"),
+        ("cancel_order", "W1111", "W2222", "unverified_action"),
+        ("cancel_order", "W9999", "W9999", "unverified_action"),
+    ],
+)
+async def test_an_mcp_call_counts_as_the_tool_it_names(start, backend, tool, first, second, reason):
+    call = (
+        "<use_mcp_tool>\n<server_name>shop</server_name>\n<tool_name>{}</tool_name>\n"
+        '<arguments>{{"order_id":{}"{}"}}</arguments>\n</use_mcp_tool>'
+    ).format
+    backend.on(attempt=call(tool, "", first), sample=call(tool, " ", second))
+    taught = system(f"Act through tools, one to a message, written as XML:\n{call('x', '', 'y')}")
+    result = await (await start(**GUARDED)).chat([taught, user("Cancel W1111 or W2222.")])
+    assert result.reason == reason

@@ -1,5 +1,7 @@
 """The capable model's review of a turn's work, under `review_final`."""
 
+import json
+
 import pytest
 
 from tests.support.agent import CLAIM, NEXT_STEP, NOTE, NOTED, Agent, with_and_without_ids
@@ -111,6 +113,7 @@ async def test_only_the_first_stuck_gets_advice(start, backend, ids):
     backend.on(review="Read the Makefile first.\nno")
     agent = Agent(await start(**REVIEWED), backend, ids)
     assert await agent.ask(looping(3)) == "tool_call"
+    assert await agent.ask(looping(3)) == "tool_call"  # a resend
     assert "Read the Makefile first." in backend.last("attempt").text
     assert (await agent.ask(looping(4)), len(backend.asked("review"))) == ("stuck", 1)
 
@@ -170,3 +173,39 @@ async def test_risky_reviews_only_a_run_that_looks_bad(start, backend, claim, re
     untested = [*EDITED, *step("4", OK, command="sed -i s/a/b/ fees.py")]
     agent = Agent(await start(review_final="risky"), backend)
     assert await agent.ask(EDITED if claim == CLAIM else untested, claim) == reason
+
+
+def used(name, **arguments):
+    said, result = step(name, OK)
+    said["tool_calls"][0]["function"] = {"name": name, "arguments": json.dumps(arguments)}
+    return [said, result]
+
+
+ENDING = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+
+
+@pytest.mark.parametrize(
+    ("work", "ending", "reason"),
+    [
+        (used("TodoWrite", todos=[]), ENDING, "verified"),
+        (used("bash", command="git commit -am Round"), ENDING, "reviewed"),
+        (used("bash", command="cd web && npm install left-pad"), ENDING, "reviewed"),
+        (used("bash", command="ls"), f"sed -i s/a/b/ fees.py && {ENDING}", "reviewed"),
+    ],
+)
+async def test_what_counts_as_a_change(start, backend, work, ending, reason):
+    backend.on(review="yes", readout=score(0.9))
+    agent, attempt = Agent(await start(**REVIEWED), backend), [("bash", {"command": ending})]
+    assert await agent.ask([user("Round the fees."), *work], Say(calls=attempt)) == reason
+
+
+async def test_the_review_sees_what_was_added_to_and_that_the_claim_was_cut(start, backend):
+    backend.on(review="yes")
+    history = [
+        user("Round the fees."),
+        *used("write_to_file", path="a.py", content="FIRST"),
+        *used("insert_content", path="a.py", line=0, content="SECOND"),
+    ]
+    agent = Agent(await start(**REVIEWED), backend)
+    await agent.ask(history, Say("I have", finish="length"), max_tokens=2)
+    assert all(word in backend.last("review").text for word in ("FIRST", "SECOND", "cut off"))

@@ -12,6 +12,7 @@ from vouchgate.errors import BackendError, Fault
 from vouchgate.evidence.judges import evidence_from
 from vouchgate.evidence.source import Case
 from vouchgate.policy.attempts import answer_text
+from vouchgate.wire import MESSAGES
 from vouchgate.wire.outbound import as_sample
 
 _LEAST_TEMPERATURE = 0.8  # or the same model would only repeat itself
@@ -21,7 +22,9 @@ async def sample(case: Case, route: GatedRoute) -> Reply | None:
     """From the witness, or else the local model. None if it gave no proper reply."""
     temperature = case.asked.temperature
     if route.witness == route.local_target:
-        temperature = max(temperature or 0, _LEAST_TEMPERATURE)
+        # Anthropic's format has 1 as its default, and allows no other beside thinking.
+        is_default = temperature is None and case.plan.model(route.witness).wire is MESSAGES
+        temperature = 1 if is_default else max(temperature or 0, _LEAST_TEMPERATURE)
     request = as_sample(case.asked, temperature)
 
     async def call(model: Model) -> Reply:

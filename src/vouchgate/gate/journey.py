@@ -44,7 +44,6 @@ class Journey:
     labelling: asyncio.Task[Branch | None] | None = None
     approval: Reason | None = None  # by the evidence, before the account has had its say
     critique: str | None = None  # a review's, of the attempt
-    is_unstuck: bool = False  # it has had advice on this very history
     score: Score | None = None  # the learned one
     keeps_logprobs: bool = False  # whether or not the route's evidence needs them
     offer: asyncio.Task[Outcome | None] | None = None

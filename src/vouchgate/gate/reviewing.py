@@ -17,12 +17,12 @@ async def is_due_for_review(journey: Journey, case: Case) -> bool:
     route = journey.route
     if not route.review_final:
         return False
-    if not await offload(has_changed_something, case.request, case.turn, route.guarded_tools):
+    facts = case.request, case.turn, case.attempt
+    if not await offload(has_changed_something, *facts, route.guarded_tools):
         return False
     if route.review_final is True:
         return True
     risk = await gather(journey, case, journey.sources[Risk.name])
-    facts = case.request, case.turn, case.attempt
     return not Risk.supports(risk, None) or await offload(has_plain_fault, *facts)
 
 
@@ -54,5 +54,4 @@ async def advise(journey: Journey, reason: Reason) -> bool:
         return False  # it was not kept, and so could be given without end
     trace.add("advice", f"the local model tries again, in place of `{reason}`")
     journey.forget_attempt()
-    journey.is_unstuck |= was_stuck
     return True

@@ -13,7 +13,7 @@ async def supervise_step(journey: Journey) -> Reason | None:
     """None for a final answer. A step needs no approval, so this alone fails open."""
     case, route = case_of(journey), journey.route
     is_step = not is_final(case.attempt, case.request, route.final_calls)
-    if is_step and not journey.is_unstuck:
+    if is_step and not case.memory.is_unstuck:
         if is_looping(case.turn.steps):
             return Reason.STUCK
         if objection := await first_objection(journey, case, due(journey, When.STEP)):

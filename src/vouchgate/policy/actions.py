@@ -1,5 +1,6 @@
 """Sorts a tool call into a read, an edit that can be undone, or a consequential action."""
 
+import json
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -11,7 +12,7 @@ from vouchgate.conversation.shell import Command
 from vouchgate.policy.risky_commands import is_risky, without_global_options, writes_sql
 from vouchgate.policy.tool_names import Effect, named_effect, verb_effect
 
-__all__ = ["Effect", "commands_of", "effect_of"]
+__all__ = ["Effect", "commands_of", "effect_of", "unwrapped"]
 
 _OPENING = 200
 _SQL_KEYS = ("sql", "query", "statement", "statements", "queries")
@@ -35,6 +36,9 @@ def effect_of(
     each command. A call that matches both is guarded. An unguarded command covers only itself,
     and an unguarded name the whole call. What they exempt counts as an edit.
     """
+    if (inner := unwrapped(call)) is not call and not _matches(call.name, guarded):
+        patterns = ("*",) if _matches(call.name, unguarded) else unguarded
+        return effect_of(inner, None, guarded, patterns)
     arguments = arguments_of(call)
     commands, inner_tools = _contents(call, arguments)
     if guarded and (
@@ -55,6 +59,15 @@ def effect_of(
     if own is not None and (not commands or "action" in (arguments or ())):
         return own
     return Effect.EDIT if changes_files(call) else Effect.READ
+
+
+def unwrapped(call: ToolCall) -> ToolCall:
+    """The call that this one passes on, as Cline and Roo Code do for every MCP tool."""
+    outer = arguments_of(call) if call.name == "use_mcp_tool" else None
+    if not outer or not isinstance(name := outer.get("tool_name"), str) or name == call.name:
+        return call
+    given = outer.get("arguments") or {}
+    return ToolCall(call.id, name, given if isinstance(given, str) else json.dumps(given))
 
 
 def commands_of(call: ToolCall) -> list[Command]:

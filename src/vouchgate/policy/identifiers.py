@@ -8,7 +8,7 @@ import msgspec
 from vouchgate.conversation.calls import arguments_of, leaves, name_words
 from vouchgate.conversation.messages import Text, ToolCall, ToolResult
 from vouchgate.conversation.request import Request
-from vouchgate.policy.actions import commands_of
+from vouchgate.policy.actions import commands_of, unwrapped
 
 # Fields that describe a call, and fields of prose. Each is known by the last word of its name.
 PROSE = frozenset(
@@ -40,7 +40,7 @@ _MAX_SEARCHES = 200
 
 def ungrounded(call: ToolCall, request: Request) -> list[str]:
     """The call's identifiers that are in no instruction, tool schema, user message or result."""
-    identifiers = list(dict.fromkeys(_identifiers(call)))
+    identifiers = list(dict.fromkeys(_identifiers(unwrapped(call))))
     if not identifiers:
         return []
     told = "\n".join(_told(request)).lower()

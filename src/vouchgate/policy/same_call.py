@@ -8,6 +8,7 @@ from vouchgate.conversation.calls import arguments_of, name_words
 from vouchgate.conversation.commands import read_javascript
 from vouchgate.conversation.messages import Json, ToolCall
 from vouchgate.conversation.shell import split_script
+from vouchgate.policy.actions import unwrapped
 from vouchgate.policy.identifiers import is_prose
 
 _ABOUT_THE_CALL = frozenset(("justification", "explanation", "thought", "reasoning", "rationale"))
@@ -53,6 +54,9 @@ def same_call(first: ToolCall, second: ToolCall) -> bool:
     one, other = arguments_of(first), arguments_of(second)
     if one is None or other is None:
         return one is other and _code(first.arguments) == _code(second.arguments)
+    if (inner := unwrapped(first)) is not first:
+        is_same_server = one.get("server_name") == other.get("server_name")
+        return is_same_server and same_call(inner, unwrapped(second))
     return _fields(one, 0) == _fields(other, 0)
 
 

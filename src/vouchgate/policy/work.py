@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
-from vouchgate.conversation.calls import arguments_of, readable_arguments, script_of
+from vouchgate.conversation.calls import arguments_of, name_words, readable_arguments, script_of
 from vouchgate.conversation.clipping import clip, fair_shares
 from vouchgate.conversation.failures import failed
-from vouchgate.conversation.reply import Reply
-from vouchgate.conversation.request import Request
+from vouchgate.conversation.messages import ToolCall
+from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.conversation.request import Request, Tool
 from vouchgate.conversation.turns import Action, Turn
 from vouchgate.policy.actions import Effect, commands_of, effect_of
 from vouchgate.policy.attempts import answer_text
@@ -21,15 +23,30 @@ _CHECK_OUTPUT = 1_200
 _EARLIER = 1_500
 _TAG_ROOM = 300
 _ENTRY_ROOM = 60
+_CUT = "\nThe claim was cut off by the client's token limit."
 _PATH_KEYS = ("file_path", "filePath", "path", "filename")
 _CONTENT_KEYS = ("content", "file_text")
+_WRITING = frozenset(("write", "create"))  # other tools take a part of the file as `content`
+_PLANNING = re.compile(r"(?i)todo_?write|update_(?:plan|todo_list)|Task(?:Create|Update)")
+# Commands that change the project, though they name no file to write.
+_UPKEEP = re.compile(
+    r"(?:mkdir|chmod|chown|black|isort|git (?:commit|merge|rebase|cherry-pick)|ruff format"
+    r"|(?:cargo|go) fmt|(?:npm|pnpm|yarn|pip3?|uv|poetry|cargo) (?:install|add|uninstall|remove)"
+    r"|(?:ruff|eslint|prettier) .*--(?:fix|write))(?: |$)"
+)
 _WRITES_WHOLE = re.compile(r"cat (?:<<\S+ )?> ?([\w./-]+)(?: <<-? ?\S+)?\n")
 
 
-def has_changed_something(request: Request, turn: Turn, guarded: Sequence[str] = ()) -> bool:
+def has_changed_something(
+    request: Request, turn: Turn, attempt: Reply, guarded: Sequence[str] = ()
+) -> bool:
+    """The command that ends the work may make a change too."""
     tools = {tool.name: tool for tool in request.tools}
     calls = (action.call for step in reversed(turn.steps) for action in step.actions)
-    return any(effect_of(call, tools.get(call.name), guarded) is not Effect.READ for call in calls)
+    return any(
+        _is_change(call, tools.get(call.name), guarded)
+        for call in chain(filter(script_of, attempt.calls), calls)
+    )
 
 
 def work_record(
@@ -38,11 +55,7 @@ def work_record(
     """The task, the net changes, the last checks and the claim. What was read is left out."""
     tools = {tool.name: tool for tool in request.tools}
     actions = [action for step in turn.steps for action in step.actions]
-    changes = [
-        action
-        for action in actions
-        if effect_of(action.call, tools.get(action.call.name), guarded) is not Effect.READ
-    ]
+    changes = [one for one in actions if _is_change(one.call, tools.get(one.call.name), guarded)]
     earlier = newest(_earlier_entries(turn), min(_EARLIER, budget // 8))
     checks = clip("\n".join(_check_entries(actions, changes)), budget // 4)
     task, claim, net = quoted(turn.task), quoted(answer_text(attempt)), _net(changes)
@@ -55,7 +68,14 @@ def work_record(
         changes=newest(_change_entries(net, change_room), change_room),
         last_checks=checks or "none",
         claim=clip(claim, claim_room),
-    )
+    ) + _CUT * (attempt.stop is Stop.LENGTH)
+
+
+def _is_change(call: ToolCall, tool: Tool | None, guarded: Sequence[str]) -> bool:
+    effect = effect_of(call, tool, guarded)
+    if effect is Effect.READ:
+        return any(_UPKEEP.match(" ".join(command.words)) for command in commands_of(call))
+    return effect is Effect.CONSEQUENTIAL or not _PLANNING.fullmatch(call.name)
 
 
 def _net(changes: list[Action]) -> list[Action]:
@@ -76,6 +96,9 @@ def _file_written(action: Action) -> str | None:
     """The file, if writing all of it is the call's only change."""
     arguments = arguments_of(action.call) or {}
     if any(key in arguments for key in _CONTENT_KEYS):
+        verbs = name_words(f"{arguments.get('command') or action.call.name}")
+        if _WRITING.isdisjoint(verbs) or arguments.get("append") or "append" in arguments.values():
+            return None
         return next((str(arguments[key]) for key in _PATH_KEYS if key in arguments), None)
     written = _WRITES_WHOLE.match(script_of(action.call).lstrip())
     programs = [command.words[0] for command in commands_of(action.call)] if written else []

@@ -129,6 +129,11 @@ class TurnMemory:
         ]
 
     @property
+    def is_unstuck(self) -> bool:
+        """It had advice for being stuck on this very history, and has taken no step since."""
+        return any(one.was_stuck and one.results == self._results for one in self.state.advice)
+
+    @property
     def follows_a_taken_step(self) -> bool:
         last = [one for one in self.state.taken if one.steps == len(self.turn.steps) - 1]
         return any(self._has_ids or self.prints.extends(one.history) for one in last)
