@@ -10,6 +10,7 @@ from hypothesis import settings
 from tests.support import clock  # first, so that all of vouchgate reads this clock
 from tests.support.backend import scripted_backend
 from tests.support.gateway import config_text, running_gateway
+from vouchgate.config import price_list
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,6 +22,7 @@ if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
 
 def pytest_collection_finish():
     """Or each full collection walks every SDK's classes, and stalls some test for a second."""
+    price_list.load()  # or the first request of some timed test waits for it
     gc.freeze()
     gc.set_threshold(50_000)
 

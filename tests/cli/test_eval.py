@@ -99,7 +99,7 @@ async def test_each_way_to_route_gets_its_own_figures(backend, concurrency):
 
 
 async def test_the_table_the_progress_and_the_plot(backend):
-    configure(backend, local={"id": "<b>&small"})
+    configure(backend, local={"id": "<b>&small"}, cloud={})
     run = await evaluate()
     assert re.search(r"\| The gate +\| 50% +\| 90.0 \[59.6, 98.2\] \| unknown ", run.stdout)
     assert "10/10 10: local (verified)" in run.stderr

@@ -58,7 +58,7 @@ async def test_the_serving_call_is_counted_and_priced(start, backend, stream, fo
     assert (call.target, call.model, call.estimated) == ("cloud", "big", False)
     assert call.usage == Usage(1000, 5, 400)
     assert call.cost_usd == pytest.approx((600 * 3 + 400 * 0.3 + 5 * 15) / 1e6)
-    assert {one.cost_usd for one in finished.calls[:-1]} <= {None}
+    assert {one.cost_usd for one in finished.calls[:-1]} <= {0}
 
 
 async def test_a_stream_without_usage_is_an_estimate(gateway, backend):

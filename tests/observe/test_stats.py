@@ -109,7 +109,7 @@ async def test_a_route_that_loses_money_is_told_so(start, tmp_path):
 
 @pytest.mark.parametrize("priced", ["local", "cloud"])
 async def test_an_unknown_price_is_not_zero(start, tmp_path, priced):
-    gateway = await start(tmp_path, **{priced: PAID[priced]})
+    gateway = await start(tmp_path, near={"api_key_env": "CLOUD_KEY"}, **{priced: PAID[priced]})
     await gateway.chat("EASY")
     await gateway.chat("hard")
     await gateway.chat(model="direct")
@@ -209,6 +209,16 @@ async def test_a_zone_is_understood_as_it_is_typed_into_a_url(gateway, typed):
 def test_small_sums_keep_their_digits():
     shown = [dollars(amount) for amount in (1234.5, -0.0312, 0.000015, -1e-12, None)]
     assert shown == ["$1,234.50", "-$0.0312", "$0.000015", "$0.00", "unknown"]
+
+
+async def test_an_unpriced_request_hides_no_total(tmp_path):
+    await write(tmp_path, row("gw", spent_usd=1, baseline_usd=3), row("gw", unpriced=1))
+    shown = command(tmp_path).stdout
+    assert "spent at least $1.00" in shown
+    assert "net saving $2.00 on 1 of 2 requests" in shown
+    assert "US dollars for a million tokens" in shown
+    (line,) = csv.DictReader(io.StringIO(command(tmp_path, "--csv").stdout))
+    assert line["estimated_saved_on_priced_usd"] == "2.0"
 
 
 async def test_csv_cells_stay_text(start, tmp_path):

@@ -294,6 +294,19 @@ async def test_an_agents_model_name_goes_only_to_its_own_vendor(
     assert (backend.last("serve").body["model"], backend.last("serve").format) == (sent, format)
 
 
+async def test_what_init_writes_counts_dollars_and_keeps_to_a_cheap_pick(
+    init, flags, file, backend, tmp_path
+):
+    offer(backend, "gpt-5", "small:latest")
+    await init(flags | {"capable_model": "gpt-5", "agents": True, "deadline_seconds": 30})
+    assert "price" not in file.read_text()
+    async with running_gateway(load_config(file), tmp_path) as gateway:
+        assert (await gateway.chat(model="claude-3-haiku")).tier == "local"
+        assert not backend.asked("serve")
+        assert float((await gateway.chat(model="assistant")).headers["x-vouchgate-cost"]) > 0
+        assert (await gateway.send("GET", "/v1/stats")).json["saved_usd"] > 0
+
+
 async def test_anthropic_is_asked_for_all_its_models(init, flags, backend, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     await init(flags | {"capable": "anthropic"})

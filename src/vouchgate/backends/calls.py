@@ -5,11 +5,13 @@ from time import monotonic
 
 from msgspec import Struct, structs
 
-from vouchgate.config import Price, cost_of
+from vouchgate.config import cost_of
+from vouchgate.config.pricing import Pricing
 from vouchgate.conversation.reply import Event, Reply, Usage, assemble
 from vouchgate.conversation.thinking import with_thinking_apart
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
+from vouchgate.wire.billing import reported_cost, served_model
 from vouchgate.wire.format import Format
 from vouchgate.wire.usage import Counts, counts_after, counts_in, estimated_tokens, reports_error
 
@@ -28,7 +30,7 @@ class Call(Struct, frozen=True, omit_defaults=True, gc=False):
     model: str
     outcome: str  # OK, CANCELLED, or the name of a `Fault` in lower case
     seconds: float
-    cost_usd: float | None  # None: the target has no price
+    cost_usd: float | None  # None: no price is known
     input_tokens: int
     output_tokens: int
     cache_read_tokens: int = 0
@@ -36,11 +38,13 @@ class Call(Struct, frozen=True, omit_defaults=True, gc=False):
     estimated: bool = False  # the server gave no count, or no final one
     started: float | None = None  # seconds after the request arrived
     server: str | None = None  # its host, where the target has several
+    cache_write_1h_tokens: int = 0
+    priced_by_reply: bool = False  # it gave its cost, or named a model with another price
 
     @property
     def usage(self) -> Usage:
         cached = self.cache_read_tokens, self.cache_write_tokens
-        return Usage(self.input_tokens, self.output_tokens, *cached)
+        return Usage(self.input_tokens, self.output_tokens, *cached, 0, self.cache_write_1h_tokens)
 
 
 class Meter(Struct):
@@ -49,7 +53,7 @@ class Meter(Struct):
     purpose: str
     target: str
     model: str
-    price: Price | None
+    pricing: Pricing | None
     wire: Format
     sent: bytes
     started: float
@@ -107,13 +111,14 @@ class Meter(Struct):
 
     def read(self, arrived: float) -> Call:
         usage, estimated = self._usage()
+        cost, priced_by_reply = self._cost(usage)
         return Call(
             self.purpose,
             self.target,
             self.model,
             self.outcome,
             (self._ended or monotonic()) - self.started,
-            0.0 if usage is _NO_TOKENS else cost_of(usage, self.price),
+            cost,
             usage.input,
             usage.output,
             usage.cache_read,
@@ -121,7 +126,22 @@ class Meter(Struct):
             estimated,
             self.started - arrived,
             self.server,
+            usage.cache_write_1h,
+            priced_by_reply,
         )
+
+    def _cost(self, usage: Usage) -> tuple[float | None, bool]:
+        if usage is _NO_TOKENS:
+            return 0.0, False
+        counts = self._counts or {}
+        # The cost in a stream that broke off may be that of its first tokens.
+        if self.outcome == OK and (reported := reported_cost(counts)) is not None:
+            return reported, True
+        if not self.pricing:
+            return None, False
+        asked, name = self.pricing.of(self.model), served_model(counts)
+        served = (self.pricing.of(name) if name and name != self.model else None) or asked
+        return cost_of(usage, served), served != asked
 
     def _usage(self) -> tuple[Usage, bool]:
         usage = self.wire.read_usage(self._counts)

@@ -192,8 +192,8 @@ class Model:
         )
 
     def _new_meter(self, purpose: Purpose, sent: bytes, listener: Listener | None) -> Meter:
-        price, host = self.target.price, self.server.distinguishing_host
-        call = purpose.value, self.name, self.id, price, self.wire, sent, monotonic(), host
+        pricing, host = self.server.pricing, self.server.distinguishing_host
+        call = purpose.value, self.name, self.id, pricing, self.wire, sent, monotonic(), host
         meter = ListeningMeter(*call, listener=listener) if listener else Meter(*call)
         if self.caller.keeps_text and purpose is Purpose.SERVE:
             meter.kept = []

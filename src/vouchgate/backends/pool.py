@@ -7,17 +7,21 @@ from vouchgate.backends.breaker import Limits
 from vouchgate.backends.connection_pool import ConnectionPool
 from vouchgate.backends.http import Endpoint, Purpose
 from vouchgate.backends.server import Server
-from vouchgate.config import Client, Config, Target
+from vouchgate.config import Client, Config, Price, Target
+from vouchgate.config.pricing import pricing_of
 
 
 class Pool:
     def __init__(self, config: Config, name: str, connections: ConnectionPool) -> None:
         self.name = name
-        self.settings = target, client, key, most_bytes = _settings(config, name)
+        self.settings = target, client, key, most_bytes, price = _settings(config, name)
         self.has_slots = target.max_concurrent is not None
         self.servers = [
             Server(
-                name, target, Endpoint(target.llm_client, client, key, connections, most_bytes, url)
+                name,
+                target,
+                Endpoint(target.llm_client, client, key, connections, most_bytes, url),
+                price,
             )
             for url in client.urls
         ]
@@ -68,7 +72,7 @@ class Pools:
         await self._connections.aclose()
 
 
-def _settings(config: Config, name: str) -> tuple[Target, Client, str | None, int]:
+def _settings(config: Config, name: str) -> tuple[Target, Client, str | None, int, Price | None]:
     target = config.targets[name]
     client, key = config.clients[target.llm_client], config.api_keys.get(target.llm_client)
-    return target, client, key, config.server.max_reply_bytes
+    return target, client, key, config.server.max_reply_bytes, pricing_of(config, name).fixed

@@ -8,7 +8,8 @@ from vouchgate.backends.discovery import DiscoveredWindow
 from vouchgate.backends.http import INDISPENSABLE, Endpoint, Purpose
 from vouchgate.backends.lessons import ModelLessons
 from vouchgate.backends.slots import Slots
-from vouchgate.config import ANY_MODEL, Target
+from vouchgate.config import ANY_MODEL, Price, Target
+from vouchgate.config.pricing import Pricing
 from vouchgate.conversation.fingerprints import name_of
 from vouchgate.wire.profiles import Adaptation, needs_of
 
@@ -18,10 +19,13 @@ _VERIFIERS = (Purpose.READOUT, Purpose.DELIBERATION, Purpose.EVIDENCE, Purpose.A
 
 
 class Server:
-    def __init__(self, name: str, target: Target, endpoint: Endpoint) -> None:
+    def __init__(
+        self, name: str, target: Target, endpoint: Endpoint, fixed_price: Price | None = None
+    ) -> None:
         self.name = name
         self.target = target
         self.endpoint = endpoint
+        self.pricing = Pricing(fixed_price, endpoint.base_url)
         self.distinguishing_host = endpoint.host if len(endpoint.client.urls) > 1 else None
         self.key = name_of(endpoint.base_url)[:16]  # for the state store: a URL may hold a secret
         self.lacks_logprobs = False

@@ -162,6 +162,7 @@ class GatedRoute(Route, frozen=True, kw_only=True):
     loss_confidence: Confidence = LOSS_CONFIDENCE
     max_spend: Cap | None = None
     over_budget: Literal["error", "local"] = "error"
+    dearer_than_picked: Literal["allow", "local", "error"] = "allow"
     keep_secrets_local: Flag = False
     keep_local: Patterns = ()
     allow_tier_choice: Flag = True
@@ -190,6 +191,7 @@ class GatedRoute(Route, frozen=True, kw_only=True):
     latch_escalation: Flag = False
     agentic_handoff: Flag = False
     compact_handoff: Flag = False
+    digest_if_cheaper: Flag = False
     local_turn_budget_seconds: Duration | None = None
     checker: CheckerSettings | None = None
     veto_failed_checks: Flag = False

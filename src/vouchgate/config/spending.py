@@ -2,35 +2,32 @@
 
 from collections.abc import Iterator
 
-from msgspec import structs
-
-from vouchgate.config.settings import Config, GatedRoute, PassthroughRoute
+from vouchgate.config.pricing import price_of, pricing_of
+from vouchgate.config.settings import ANY_MODEL, Config, GatedRoute, PassthroughRoute
 from vouchgate.config.tables import BadKeyError, key_path
 
 
-def free_targets(config: Config, route: GatedRoute | PassthroughRoute) -> set[str]:
-    """Those priced at nothing, and the unpriced models of the local tier that need no key."""
-    own = (route.local_target, route.judge, route.witness) if isinstance(route, GatedRoute) else ()
-    local_tier = {one for name in own for one in config.with_fallbacks(name)} - {route.capable}
-
-    def is_free(name: str) -> bool:
-        target = config.targets[name]
-        if target.price:
-            return not any(structs.astuple(target.price))
-        client = config.clients[target.llm_client]
-        return name in local_tier and not (client.api_key_env or client.forward_auth)
-
-    return set(filter(is_free, config.targets))
+def free_targets(config: Config) -> set[str]:
+    """Those priced at nothing, and the unpriced models of a local tier that need no key."""
+    prices = {name: pricing_of(config, name).fixed for name in config.targets}
+    return {name for name, price in prices.items() if price and price.is_free}
 
 
 def check_caps(config: Config) -> None:
+    """A target with `id = "*"` is checked for each request, which names its model."""
     for where, route in _capped(config):
-        free = free_targets(config, route)
-        for name in _targets_of(config, route):
-            if name not in free and not config.targets[name].price:
+        for name in targets_of(config, route):
+            if config.targets[name].id != ANY_MODEL and not price_of(config, name):
                 target = key_path("targets", name)
                 problem = f"cannot count the calls to {target}, which has no `price`."
-                raise BadKeyError(where, f"{problem} Add one, with zeros if it is free.")
+                raise BadKeyError(where, f"{problem} {price_advice(name)}")
+
+
+def price_advice(target: str) -> str:
+    return (
+        f"Add `price = {{ input = 3, output = 15 }}` under `[{key_path('targets', target)}]`,"
+        " with your own rates in US dollars for a million tokens, or zeros if it is free."
+    )
 
 
 def _capped(config: Config) -> Iterator[tuple[str, GatedRoute | PassthroughRoute]]:
@@ -42,7 +39,7 @@ def _capped(config: Config) -> Iterator[tuple[str, GatedRoute | PassthroughRoute
                 yield f"{key_path('keys', owner)}.max_spend", route
 
 
-def _targets_of(config: Config, route: GatedRoute | PassthroughRoute) -> list[str]:
+def targets_of(config: Config, route: GatedRoute | PassthroughRoute) -> list[str]:
     names: list[str | None] = [route.capable]
     if isinstance(route, GatedRoute):
         names += (route.local_target, route.judge, route.witness, route.cloud_judge_target)

@@ -24,6 +24,7 @@ class Usage(Struct, frozen=True):
     cache_read: int = 0
     cache_write: int = 0
     reasoning: int = 0  # a part of `output`
+    cache_write_1h: int = 0  # a part of `cache_write`
 
 
 class TokenLogprob(Struct, frozen=True):

@@ -1,10 +1,12 @@
 """Which targets may this request call? The plan holds every later call to that."""
 
+import asyncio
 import time
 
 from vouchgate.backends.http import Purpose
-from vouchgate.config import GatedRoute
-from vouchgate.config.spending import free_targets
+from vouchgate.config import ANY_MODEL, GatedRoute, price_list
+from vouchgate.config.pricing import price_of
+from vouchgate.config.spending import free_targets, price_advice, targets_of
 from vouchgate.errors import RequestError
 from vouchgate.gate.journey import Corner, Journey
 from vouchgate.gate.spending import limits_of
@@ -16,11 +18,16 @@ from vouchgate.policy.reasons import Reason, Tier
 async def confine(journey: Journey) -> None:
     """The first stage. Raises `RequestError` past a cap, if no free target could serve."""
     trace = journey.trace
+    if not price_list.is_loaded() and trace.route.id in journey.runtime.need_price_list:
+        await asyncio.to_thread(price_list.load)
     await keep_private(journey)
-    for limit in limits_of(trace):
+    for limit in (limits := limits_of(trace)):
         if (figures := await journey.spending.figures(limit)).is_reached:
             _stop_paying(journey, figures)
             break
+    await _keep_to_picked_price(journey)
+    if limits:
+        _refuse_uncounted(journey)
     if trace.asked_tier or not journey.plan.may_call(trace.route.capable, Purpose.AUDIT):
         journey.account = None
 
@@ -47,7 +54,7 @@ def _stop_paying(journey: Journey, cap: CapFigures) -> None:
     refusal = RequestError(cap.words, status=402, code="max_spend_reached", headers=headers)
     if cap.spent_usd is None:
         refusal = RequestError(cap.words, status=503, code="state_store_unavailable")
-    free = free_targets(trace.config, route)
+    free = free_targets(trace.config)
     own = trace.config.keys[trace.key].over_budget if trace.key else None
     serves = isinstance(route, GatedRoute) and (own or route.over_budget) == "local"
     why = f"{cap.owner} has reached its `max_spend`"
@@ -57,6 +64,45 @@ def _stop_paying(journey: Journey, cap: CapFigures) -> None:
     )
     if journey.corner and not can_attempt:
         raise refusal
+
+
+def _refuse_uncounted(journey: Journey) -> None:
+    """Start-up has checked every target but those that send on the client's model."""
+    trace, allowed = journey.trace, journey.plan.allowed
+    config, model = trace.config, trace.incoming.caller.model
+    for name in targets_of(config, trace.route):
+        is_open = config.targets[name].id == ANY_MODEL and (allowed is None or name in allowed)
+        if is_open and not price_of(config, name, model):
+            problem = f'No price is known for "{model}", so `max_spend` could not count it.'
+            fix = f"Choose another model, or change the gateway's config. {price_advice(name)}"
+            raise RequestError(f"{problem} {fix}", code="model_not_priced")
+
+
+async def _keep_to_picked_price(journey: Journey) -> None:
+    """Bar the stronger models that cost more than the one that the client named."""
+    trace, route = journey.trace, journey.trace.route
+    config, model = trace.config, trace.incoming.caller.model
+    if not isinstance(route, GatedRoute) or route.dearer_than_picked == "allow":
+        return
+    if route.mode != "active" or trace.asked_tier or model == route.id:
+        return
+    if not (picked := price_list.listed_price(model)) or await journey.kill_switch.is_engaged():
+        return
+    dearer = {
+        name
+        for name in set(targets_of(config, route)) - {route.local_target, route.judge}
+        if config.targets[name].id not in (ANY_MODEL, model)
+        and (price := price_of(config, name))
+        and (price.input > picked.input or price.output > picked.output)
+    }
+    if dearer:
+        models = " and ".join(sorted({config.targets[name].id for name in dearer}))
+        why = f"{models} would cost more than {model}, which the client picked"
+        words = f'This request needs a stronger model, but {why}. Pick "{route.id}" to allow it.'
+        refusal = RequestError(words, status=402, code="dearer_than_picked")
+        serves = route.dearer_than_picked == "local"
+        corner = Corner(Reason.OVER_BUDGET, why, None if serves else refusal)
+        _confine(journey, config.targets.keys() - dearer, corner)
 
 
 def _confine(journey: Journey, targets: set[str], corner: Corner) -> None:

@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from vouchgate.config import cost_of
+from vouchgate.config.pricing import price_of
 from vouchgate.conversation.reply import Usage
 from vouchgate.conversation.size import PromptSize
 from vouchgate.gate.journey import Journey
@@ -84,9 +85,12 @@ async def _digest_pays(journey: Journey, planned: Rewrite) -> bool:
 
 def _rates(journey: Journey) -> Rates | None:
     """None unless they could speak against a digest."""
-    price = journey.trace.config.targets[journey.route.capable].price
-    if not (price and journey.route.compact_handoff):
+    config, route = journey.trace.config, journey.route
+    # A list price alone changes nothing that is sent: the file has to ask for the comparison.
+    compares = route.digest_if_cheaper or config.targets[route.capable].price
+    if not (route.compact_handoff and compares):
         return None
+    price = price_of(config, route.capable, journey.trace.incoming.caller.model)
     write, read = cost_of(Usage(1, 0, cache_write=1), price), cost_of(Usage(1, 0, 1), price)
     return Rates(write, read) if write and read is not None and read < write else None
 

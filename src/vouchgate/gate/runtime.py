@@ -6,6 +6,8 @@ from typing import Self
 from vouchgate.backends.http import Purpose
 from vouchgate.backends.pool import Pools
 from vouchgate.config import Config, GatedRoute, PassthroughRoute
+from vouchgate.config.pricing import pricing_of
+from vouchgate.config.spending import targets_of
 from vouchgate.evidence import SOURCES
 from vouchgate.evidence.source import Source
 from vouchgate.gate.routes import Routes
@@ -22,6 +24,7 @@ class Runtime:
     subjects: dict[str, Subject | None]  # by the route's id: what its loss account is for
     barred: dict[str, dict[Purpose, set[str]]]  # by a gated route's id
     scanners: dict[str, Scanner]  # by the id of a route that keeps some requests local
+    need_price_list: set[str]  # the ids of routes
 
     @classmethod
     def of(cls, config: Config, previous: "Runtime | None" = None) -> Self:
@@ -40,12 +43,18 @@ class Runtime:
             if route.keep_local or route.keep_secrets_local
         }
         routes = Routes(config.routes.values())
-        return cls(config, routes, pools, sources, subjects, barred, scanners)
+        need_list = {one.id for one in config.routes.values() if _needs_price_list(config, one)}
+        return cls(config, routes, pools, sources, subjects, barred, scanners, need_list)
 
     async def start_sources(self) -> None:
         for sources in self.sources.values():
             for source in sources.values():
                 await source.start()
+
+
+def _needs_price_list(config: Config, route: GatedRoute | PassthroughRoute) -> bool:
+    compares = isinstance(route, GatedRoute) and route.dearer_than_picked != "allow"
+    return compares or not all(pricing_of(config, one).fixed for one in targets_of(config, route))
 
 
 def _barred(config: Config, route: GatedRoute) -> dict[Purpose, set[str]]:

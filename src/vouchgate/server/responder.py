@@ -37,6 +37,13 @@ def _client_stream(trace: Trace) -> ClientStream:
     return incoming.wire.client_stream(stamp)
 
 
+def _cost_header(trace: Trace) -> dict[str, str]:
+    costs = [call.cost_usd for call in trace.incoming.caller.calls()]
+    if None in costs:
+        return {}
+    return {"x-vouchgate-cost": f"{sum(filter(None, costs)):.10f}".rstrip("0").rstrip(".")}
+
+
 class Responder:
     def __init__(self, http: web.Request, trace: Trace) -> None:
         self._http = http
@@ -75,7 +82,8 @@ class Responder:
         elif self._incoming.envelope.stream:
             await self._write(self._events.relay(body))
         else:
-            return web.Response(body=body, headers=self._headers, content_type="application/json")
+            headers = self._headers | _cost_header(self._trace)
+            return web.Response(body=body, headers=headers, content_type="application/json")
         assert self._stream is not None
         return self._stream
 

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from vouchgate.backends.calls import Call
 from vouchgate.config import Price, Target
+from vouchgate.config.spending import price_advice
 from vouchgate.errors import ConfigError, VouchgateError
 
 _TEMPLATE_TOKENS = 200  # what a server's chat template may add
@@ -24,6 +25,7 @@ def most_cost(price: Price | None, input_tokens: int, output_tokens: int) -> flo
     """The cost in US dollars. No price counts as nothing, so use `require_prices` first."""
     if price is None:
         return 0
+    price = price.at(input_tokens)
     dearest = max(price.input, price.cache_read or 0, price.cache_write or 0)
     return (input_tokens * dearest + output_tokens * price.output) / 1e6
 
@@ -31,11 +33,8 @@ def most_cost(price: Price | None, input_tokens: int, output_tokens: int) -> flo
 def require_prices(targets: Mapping[str, Target], names: Iterable[str]) -> None:
     for name in names:
         if targets[name].price is None:
-            raise ConfigError(
-                f"targets.{name} has no price, so its spend cannot be capped. Add one such as "
-                "`price = { input = 3, output = 15 }`, in US dollars for a million tokens, "
-                "with 0 for a free model."
-            )
+            problem = f"targets.{name} has no price, so its spend cannot be capped."
+            raise ConfigError(f"{problem} {price_advice(name)}")
 
 
 class SpendCap:

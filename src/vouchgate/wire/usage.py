@@ -9,6 +9,7 @@ from msgspec import Struct
 from vouchgate.wire import sse
 
 Counts = dict[str, Any]
+MODEL = "model"  # among the counts: the name that stood beside them
 
 _COUNT = b'_tokens"'  # how the name of every format's counts ends
 _ERROR = re.compile(rb'"error"\s*:\s*[{"]|"type"\s*:\s*"(?:error|response\.failed)"')
@@ -19,6 +20,7 @@ _BYTES_PER_ATTACHMENT = 1600 * _BYTES_PER_TOKEN
 
 class _Holder(Struct):
     usage: Counts | None = None
+    model: Any = None
 
 
 class _Document(_Holder):
@@ -35,7 +37,10 @@ def counts_in(document: bytes) -> Counts | None:
         found = _decode(document)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
-    return found.usage or (found.message or found.response or found).usage
+    holder = found if found.usage else found.message or found.response or found
+    if holder.usage and holder.model:
+        holder.usage[MODEL] = holder.model
+    return holder.usage
 
 
 def counts_after(block: bytes, earlier: Counts | None) -> Counts | None:

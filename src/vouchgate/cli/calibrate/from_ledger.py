@@ -10,6 +10,7 @@ from vouchgate.backends.pool import Pools
 from vouchgate.cli.evaluate.progress import Progress, tell
 from vouchgate.config import Config, GatedRoute, Target
 from vouchgate.config.calibration import Provenance
+from vouchgate.config.pricing import price_of, priced_target
 from vouchgate.errors import SetupError
 from vouchgate.observe.ledger.rows import FILE_NAME
 from vouchgate.server.listen import run
@@ -56,7 +57,7 @@ def ledger_labels(
             for name, some in turns.items()
         }
         if waiting := _waiting(list(groups.values())):
-            _show_cost(waiting, config.targets[route.cloud_target], options)
+            _show_cost(waiting, priced_target(config, route.cloud_target), options)
             try:
                 run(_grade(config, route, list(groups.values()), grades, options))
             except KeyboardInterrupt:
@@ -101,7 +102,7 @@ async def _grade(
     options: GradingOptions,
 ) -> None:
     cap, pools = SpendCap(options.max_spend), Pools(isolated(config))
-    price = config.targets[route.cloud_target].price
+    price = price_of(config, route.cloud_target)
     try:
         with Progress(0, len(_waiting(groups)), cap, logs_steps=False) as progress:
             grading = Grading(pools, route.cloud_target, grades, cap, progress.step)

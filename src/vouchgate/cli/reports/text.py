@@ -7,7 +7,7 @@ from vouchgate.conversation.clipping import clip
 from vouchgate.observe.explain.explanation import Explanation
 from vouchgate.observe.explain.timeline import Moment
 from vouchgate.observe.loss import LossFigures
-from vouchgate.observe.stats.figures import Figures, Stats
+from vouchgate.observe.stats.figures import Figures, KeyFigures, Stats
 from vouchgate.observe.units import counted, dollars, duration
 
 _LONGEST_TEXT = 2000
@@ -44,7 +44,7 @@ def explanation_text(found: Explanation) -> str:
         "what if": found.would_change,
         "timeline": _timeline(found.trace),
         "calls": _table(calls, left=3),
-        "cost": [_cost(found.spent_usd, found.baseline_usd, found.saved_usd)],
+        "cost": [_cost(dollars(found.spent_usd), dollars(found.baseline_usd), found.saved_usd)],
         "time": [duration(found.seconds) + decided],
         **{name: [text and clip(text, _LONGEST_TEXT)] for name, text in texts.items()},
     }
@@ -98,8 +98,8 @@ def stats_text(stats: Stats) -> str:
                 name,
                 counted(one.requests, "request"),
                 f"{one.local:,} local",
-                f"spent {dollars(one.spent_usd)}",
-                f"saved {dollars(one.saved_usd)}",
+                f"spent {_known(one.spent_usd, one.spent_on_priced_usd)}",
+                f"saved {dollars(_saved(one))}{_coverage(one)}",
             )
             for name, one in stats.keys.items()
         ]
@@ -149,7 +149,12 @@ def _sections(figures: Figures, stats: Stats) -> Sections:
             + (f" ({', '.join(others)})" if others else "")
         ],
         "cost": [
-            _cost(figures.spent_usd, figures.baseline_usd, figures.saved_usd),
+            _cost(
+                _known(figures.spent_usd, figures.spent_on_priced_usd),
+                _known(figures.baseline_usd, figures.baseline_on_priced_usd),
+                _saved(figures),
+            )
+            + _coverage(figures),
             overhead if set(figures.calls) - {"serve"} else None,
         ],
         "latency": _table(latency),
@@ -162,9 +167,23 @@ def _sections(figures: Figures, stats: Stats) -> Sections:
     }
 
 
-def _cost(spent: float | None, baseline: float | None, saved: float | None) -> str:
+def _cost(spent: str, baseline: str, saved: float | None) -> str:
     net = f"loss {dollars(-saved)}" if saved and saved < 0 else f"saving {dollars(saved)}"
-    return f"spent {dollars(spent)}; estimated: always-capable {dollars(baseline)}, net {net}"
+    return f"spent {spent}; estimated: always-capable {baseline}, net {net}"
+
+
+def _known(whole: float | None, part: float) -> str:
+    return f"at least {dollars(part)}" if whole is None and part else dollars(whole)
+
+
+def _saved(figures: Figures | KeyFigures) -> float | None:
+    is_partial = 0 < figures.unpriced_requests < figures.requests
+    return figures.saved_on_priced_usd if is_partial else figures.saved_usd
+
+
+def _coverage(figures: Figures | KeyFigures) -> str:
+    priced = figures.requests - figures.unpriced_requests
+    return f" on {priced:,} of {figures.requests:,} requests" * (0 < priced < figures.requests)
 
 
 def _waiting(figures: Figures) -> Iterator[str]:

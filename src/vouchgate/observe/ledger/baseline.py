@@ -26,6 +26,7 @@ class Prefix(Struct, frozen=True):
 class Prompt(Struct, frozen=True, kw_only=True):
     time: float
     price: Price
+    scale: float = 1  # what was billed over what `price` gives, lest the gap pass for a saving
     usage: Usage  # at its full size, with the cache counts that the capable model reported
     conversation: str
     preamble: str  # names the instructions and the tools
@@ -57,7 +58,7 @@ def priced(prompt: Prompt, prefixes: MutableMapping[str, Prefix]) -> float:
     elif (last := warm.get(prompt.conversation)) and last.diverted:
         read = min(usage.cache_read, prompt.preamble_tokens)
         usage = _with_cache(usage, read, writes=usage.cache_write > 0)
-    return cost_of(usage, prompt.price) or 0
+    return (cost_of(usage, prompt.price) or 0) * prompt.scale
 
 
 def _always_capable(prompt: Prompt, warm: list[Prefix]) -> Usage:
@@ -74,4 +75,6 @@ def _always_capable(prompt: Prompt, warm: list[Prefix]) -> Usage:
 
 def _with_cache(usage: Usage, read: int, *, writes: bool) -> Usage:
     read = min(read, usage.input)
-    return Usage(usage.input, usage.output, read, usage.input - read if writes else 0)
+    written = usage.input - read if writes else 0
+    for_an_hour = written * usage.cache_write_1h // max(usage.cache_write, 1)
+    return Usage(usage.input, usage.output, read, written, cache_write_1h=for_an_hour)

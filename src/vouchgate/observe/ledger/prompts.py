@@ -5,6 +5,8 @@ from itertools import takewhile
 import msgspec
 
 from vouchgate.backends.calls import OK
+from vouchgate.config import cost_of
+from vouchgate.config.pricing import price_of
 from vouchgate.conversation.fingerprints import Fingerprints, name_of
 from vouchgate.conversation.messages import Reasoning, text_of
 from vouchgate.conversation.reply import Reply, Usage
@@ -19,13 +21,16 @@ from vouchgate.trace.trace import Trace
 def prompt_of(trace: Trace, row: Row) -> Prompt | None:
     """None where there is nothing to price. A fallback would have served without the gate, too."""
     serve, prints = trace.last_call("serve"), trace.findings.prints
-    price = trace.config.targets[serve.target if serve else trace.route.capable].price
+    target = serve.target if serve else trace.route.capable
+    price, scale = price_of(trace.config, target, trace.incoming.caller.model), 1.0
     if not (price and prints and row.conversation):
         return None
     if row.tier == Tier.LOCAL and trace.attempt and (made := trace.last_call("attempt")):
         usage = Usage(made.input_tokens, _answer_tokens(made.output_tokens, trace.attempt))
     elif serve and serve.outcome == OK and (row.shadow_reason or row.mode == "active"):
         usage = serve.usage
+        if serve.priced_by_reply and (expected := cost_of(usage, price)):
+            scale = (serve.cost_usd or 0) / expected
         if trace.rewritten:
             growth = PromptSize(trace.incoming.request).high / PromptSize(trace.rewritten).high
             usage = msgspec.structs.replace(usage, input=round(usage.input * growth))
@@ -36,6 +41,7 @@ def prompt_of(trace: Trace, row: Row) -> Prompt | None:
     return Prompt(
         time=row.time + row.seconds,
         price=price,
+        scale=scale,
         usage=usage,
         conversation=row.conversation,
         preamble=preamble,

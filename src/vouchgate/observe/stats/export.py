@@ -28,7 +28,8 @@ _FIGURES = (
 _LATENCY = ("p50_seconds", "p95_seconds")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _SHADOW = ("decided", "agent_requests", "local_share", "projected_saved_usd")
-_ESTIMATES = ("baseline_usd", "saved_usd", "saved_seconds")
+_ON_PRICED = ("spent_on_priced_usd", "baseline_on_priced_usd", "saved_on_priced_usd")
+_ESTIMATES = ("baseline_usd", "saved_usd", "saved_seconds", *_ON_PRICED[1:])
 # A spreadsheet that splits on semicolons or tabs loses track of the quotes, so a cell can begin
 # after any of those, or after a line break.
 _INNER_FORMULA = re.compile(r'(?<=[;\t\r\n])(?=[ "\0]*[-+=@])')
@@ -37,14 +38,15 @@ _INNER_FORMULA = re.compile(r'(?<=[;\t\r\n])(?=[ "\0]*[-+=@])')
 def as_csv(stats: Stats) -> bytes:
     """An unknown figure is an empty cell."""
     header = [
-        *(f"estimated_{name}" if name in _ESTIMATES else name for name in _FIGURES),
+        *(_heading(name) for name in _FIGURES),
         *_LATENCY,
         *_TOKENS,
         *(f"shadow_{name}" for name in _SHADOW),
         *(f"reason_{reason}" for reason in Reason),
         "scope",
+        *(_heading(name) for name in _ON_PRICED),
     ]
-    return spreadsheet(header, ([*_values(route), stats.scope] for route in stats.routes))
+    return spreadsheet(header, (_values(route, stats.scope) for route in stats.routes))
 
 
 def spreadsheet(header: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
@@ -56,13 +58,19 @@ def spreadsheet(header: Iterable[str], rows: Iterable[Iterable[object]]) -> byte
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
 
 
-def _values(route: RouteFigures) -> list[object]:
+def _heading(name: str) -> str:
+    return f"estimated_{name}" if name in _ESTIMATES else name
+
+
+def _values(route: RouteFigures, scope: str) -> list[object]:
     return [
         *(getattr(route, name) for name in _FIGURES),
         *(getattr(route.latency["all"], name) for name in _LATENCY),
         *(sum(getattr(calls, name) for calls in route.calls.values()) for name in _TOKENS),
         *(getattr(route.shadow, name, None) for name in _SHADOW),
         *(route.reasons.get(reason, 0) for reason in Reason),
+        scope,
+        *(getattr(route, name) for name in _ON_PRICED),
     ]
 
 

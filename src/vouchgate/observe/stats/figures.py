@@ -37,7 +37,7 @@ class Shadow(Struct, kw_only=True):
 
 
 class Figures(Struct, kw_only=True):
-    """A sum of money is None if any part of it is unknown."""
+    """A sum of money is None if any part of it is unknown. One `on_priced` leaves those out."""
 
     requests: int
     local: int
@@ -51,6 +51,8 @@ class Figures(Struct, kw_only=True):
     saved_usd: float | None
     unpriced_requests: int  # their saving is unknown
     saved_on_priced_usd: float
+    spent_on_priced_usd: float
+    baseline_on_priced_usd: float
     wasted_attempts_usd: float | None
     verifiers_usd: float | None
     audits_usd: float | None
@@ -75,6 +77,9 @@ class KeyFigures(Struct):
     capable: int
     spent_usd: float | None
     saved_usd: float | None
+    unpriced_requests: int
+    spent_on_priced_usd: float
+    saved_on_priced_usd: float
 
 
 class Period(Struct):
@@ -83,6 +88,7 @@ class Period(Struct):
     capable: int = 0
     saved_usd: float | None = 0.0
     projected_saved_usd: float | None = 0.0
+    saved_on_priced_usd: float = 0.0
 
 
 class Scores(Struct):

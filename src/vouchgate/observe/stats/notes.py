@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from vouchgate.config.spending import price_advice
+from vouchgate.config.tables import key_path
 from vouchgate.observe.loss import WHAT_A_LOSS_IS
 from vouchgate.observe.stats.figures import Note, RouteFigures, Stats
 from vouchgate.observe.units import counted, dollars
@@ -10,7 +12,7 @@ from vouchgate.observe.units import counted, dollars
 def notes_on(stats: Stats, unpriced: Sequence[str], *, has_drops: bool) -> Iterator[Note]:
     for route in stats.routes:
         yield from _on_route(route)
-    if stats.unpriced_requests:
+    if stats.unpriced_requests or unpriced:
         yield Note(_on_prices(stats, unpriced), warning=True)
     if has_drops:
         rows = counted(stats.dropped_rows, "row") if stats.dropped_rows else "some rows"
@@ -54,10 +56,8 @@ def _on_route(route: RouteFigures) -> Iterator[Note]:
 
 
 def _on_prices(stats: Stats, unpriced: Sequence[str]) -> str:
-    text = f"The saving on {counted(stats.unpriced_requests, 'request')} is unknown."
-    if unpriced:
-        text += f" There was no `price` on {', '.join(f'`targets.{one}`' for one in unpriced)}."
-    text += " Each target of the route needs one: a free model's is `{ input = 0, output = 0 }`."
-    if stats.saved_on_priced_usd:
-        text += f" On the others it is an estimated {dollars(stats.saved_on_priced_usd)}."
-    return text
+    keys = ", ".join(f"`{key_path('targets', one)}`" for one in unpriced)
+    text = f"No price was known for {keys or 'the `cloud_target` of a route'}."
+    if stats.unpriced_requests:
+        text += f" The saving leaves out {counted(stats.unpriced_requests, 'request')}."
+    return f"{text} {price_advice(unpriced[0] if len(unpriced) == 1 else 'NAME')}"

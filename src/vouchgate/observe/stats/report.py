@@ -103,6 +103,8 @@ def _figures(
         "saved_usd": None if unpriced else saved,
         "unpriced_requests": unpriced,
         "saved_on_priced_usd": saved,
+        "spent_on_priced_usd": _total(one.spent_on_priced for one in requests),
+        "baseline_on_priced_usd": _total(one.baseline_on_priced for one in requests),
         "wasted_attempts_usd": _total(one.cost for one in wasted),
         "verifiers_usd": _total(one.cost for one in verifiers),
         "audits_usd": _total(one.cost for one in calls if one.purpose in _AUDITING),
@@ -195,6 +197,7 @@ def _periods(requests: Iterable[RequestSum], seconds: int) -> list[Period]:
         period.capable += one.requests * (one.tier == Tier.CAPABLE)
         saved = one.saved_on_priced if one.priced == one.requests else None
         period.saved_usd = _total([period.saved_usd, saved])
+        period.saved_on_priced_usd += one.saved_on_priced
         if _projects(one):
             period.projected_saved_usd = _total([period.projected_saved_usd, one.projected_saving])
     return list(periods.values())

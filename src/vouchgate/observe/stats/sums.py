@@ -27,6 +27,8 @@ class RequestSum(NamedTuple):
     baseline: float | None
     priced: int
     saved_on_priced: float
+    spent_on_priced: float
+    baseline_on_priced: float
     projected_saving: float | None
     seconds: float
     gate_seconds: float
@@ -80,7 +82,7 @@ def requests(reader: Reader, period_seconds: int) -> list[RequestSum]:
     columns = f"""route, mode, CAST(time / {period_seconds:d} AS INTEGER), tier, reason, outcome,
         shadow_tier, shadow_reason, shadow_tier IS NOT NULL AND ({_IS_AGENT}), count(*),
         iif(max(unpriced), NULL, total(spent_usd)), {_all_of("baseline_usd")},
-        count({SAVED}), total({SAVED}),
+        count({SAVED}), total({SAVED}), total(spent_usd), total(baseline_usd),
         iif(max(unpriced), NULL, total(baseline_usd - projected_usd)),
         total(seconds), total(gate_seconds),
         count(nullif(feedback, 0)), count(nullif(feedback, 1))"""
@@ -90,7 +92,8 @@ def requests(reader: Reader, period_seconds: int) -> list[RequestSum]:
 def keys(reader: Reader) -> dict[str, KeyFigures]:
     columns = f"""key_name, count(*),
         count(nullif(tier = 'local', 0)), count(nullif(tier = 'capable', 0)),
-        iif(max(unpriced), NULL, total(spent_usd)), {_all_of(f"({SAVED})")}"""
+        iif(max(unpriced), NULL, total(spent_usd)), {_all_of(f"({SAVED})")},
+        count(*) - count({SAVED}), total(spent_usd), total({SAVED})"""
     found = reader.select(columns, f"AND key_name IS NOT NULL {_by_first(1)}")
     return {name: KeyFigures(*figures) for name, *figures in found}
 

@@ -1,4 +1,4 @@
-const LOCAL_REASONS = ["verified", "checked", "reviewed", "tool_call", "trusted"];
+const LOCAL_REASONS = ["verified", "checked", "reviewed", "tool_call", "trusted", "kept_local", "over_budget"];
 
 const legend = (...entries) => html("p", { class: "legend" }, entries);
 
@@ -61,8 +61,9 @@ function timeline(stats, width) {
   const [first, last] = [Date.parse(periods[0].start), Date.parse(periods.at(-1).start) + step];
   const [left, plot, floor] = [66, 150, 214];
   const x = (time) => left + ((time - first) / (last - first)) * (width - left);
+  const saved = stats.unpriced_requests < stats.requests ? "saved_on_priced_usd" : "saved_usd";
   const lines = [
-    { field: "saved_usd", style: "", name: "running total" },
+    { field: saved, style: "", name: "running total" },
     { field: "projected_saved_usd", style: "dashed", name: "if shadow routes were active" },
   ]
     .filter(({ style }) => !style || stats.shadow?.decided)
@@ -82,7 +83,7 @@ function timeline(stats, width) {
       stack(from + slot * 0.1, slot * 0.8, floor, local * scale, capable * scale),
     );
   });
-  const name = `Requests over time. Estimated net saving: ${dollars(stats.saved_usd)}`;
+  const name = `Requests over time. Estimated net saving: ${dollars(stats[saved])}`;
   return [
     svg(
       "svg",

@@ -122,6 +122,18 @@ function lossAccounts(losses) {
   return [html("h2", {}, "Lost answers"), Object.entries(losses).map(account), html("p", { class: "muted" }, meaning)];
 }
 
+// A request with no price is left out of a sum, which then says so.
+function known(figures, name) {
+  const [all, part] = [figures[`${name}_usd`], figures[`${name}_on_priced_usd`]];
+  return all === null && part ? `at least ${dollars(part)}` : dollars(all);
+}
+
+function knownSaving({ requests, unpriced_requests: unpriced, saved_usd, saved_on_priced_usd }) {
+  if (!unpriced || unpriced === requests) return saving(saved_usd);
+  const coverage = html("small", {}, ` on ${whole(requests - unpriced)} of ${whole(requests)} requests`);
+  return html("span", {}, saving(saved_on_priced_usd), coverage);
+}
+
 function tiles(stats) {
   const { latency, shadow, saved_seconds: saved } = stats;
   const tile = (title, figure, detail) =>
@@ -130,8 +142,8 @@ function tiles(stats) {
   return [
     tile(
       "Estimated net saving",
-      saving(stats.saved_usd),
-      `spent ${dollars(stats.spent_usd)}; always-capable ${dollars(stats.baseline_usd)}`,
+      knownSaving(stats),
+      `spent ${known(stats, "spent")}; always-capable ${known(stats, "baseline")}`,
     ),
     tile(
       "Served locally",
@@ -161,11 +173,11 @@ function routeTable(routes) {
     ["Local", "number", (one) => percent(one.local_share)],
     ["p50", "wide number", (one) => duration(one.latency.all.p50_seconds)],
     ["p95", "wide number", (one) => duration(one.latency.all.p95_seconds)],
-    ["Spent", "wide number", (one) => dollars(one.spent_usd)],
+    ["Spent", "wide number", (one) => known(one, "spent")],
     ["On verifiers", "wide number", (one) => dollars(one.verifiers_usd)],
     ["On wasted attempts", "wide number", (one) => dollars(one.wasted_attempts_usd)],
     ["On audits", "wide number", (one) => dollars(one.audits_usd)],
-    ["Est. saving", "number", (one) => saving(one.saved_usd)],
+    ["Est. saving", "number", knownSaving],
   ];
   return table(columns, routes);
 }

@@ -34,17 +34,16 @@ schema_version = 1
 {_tables("local", local.server.table, local.model)}
 # Longer prompts go straight to the capable model. {measured.window.origin}
 {window}
-# `vouchgate stats` needs a price on each target, in US dollars for a million tokens.
-# price = {{ input = 0, output = 0 }}
 
 # The capable model serves whatever the gate does not accept.
 {_tables("capable", capable.server.table, capable.model)}
-# price = {{ input = 3, output = 15, cache_read = 0.3, cache_write = 3.75 }}  # use your own
 
 [routes.{ROUTE}]
 id = "{ROUTE}"  # the model name that clients send
 {_gate("capable", measured, off, max_loss)}
 {off}{_pair("aliases", aliases)}  # names that agents send of their own accord
+# If one of those costs less than the capable model, serve the local attempt and do not escalate.
+{off}dearer_than_picked = "local"  # or "error", or "allow"
 """
     return (
         text + _vendor_agent_route(vendor_agent, capable, measured, max_loss)
@@ -61,7 +60,6 @@ def _vendor_agent_route(
 # {agent.title} escalates to whichever model it asked for, so its cheap background calls stay cheap.
 # For its own login to pay, write `forward_auth = true` in place of `api_key_env` below.
 {_tables("agent", capable.server.table | {"format": agent.format}, ANY_MODEL)}
-# price = {{ input = 3, output = 15 }}  # one price for all of them: take that of your usual model
 
 [routes.agent]
 {_pair("id", capable.model)}
@@ -89,6 +87,7 @@ deadline_seconds = {measured.deadline.value}
 {off}review_final = true  # have the capable model review a turn that changed something
 {off}agentic_handoff = true  # tell the capable model that the local steps are unverified
 {off}compact_handoff = true  # and send it a digest of them, in place of the whole history
+{off}digest_if_cheaper = true  # unless the cached history would cost less
 {off}local_turn_budget_seconds = {budget}  # then the capable model takes over the turn"""
 
 

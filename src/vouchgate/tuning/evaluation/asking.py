@@ -15,6 +15,7 @@ from vouchgate.backends.http import Purpose
 from vouchgate.backends.model import Model
 from vouchgate.backends.plan import Plan
 from vouchgate.config import ANY_MODEL, Config, GatedRoute, Target
+from vouchgate.config.pricing import priced_target
 from vouchgate.config.settings import LOSS_CONFIDENCE, State
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.errors import BackendError, ConfigError, Fault, RequestError
@@ -84,9 +85,10 @@ class Asker:
 
     @property
     def targets(self) -> dict[str, Target]:
+        """Each with the price that its calls will have."""
         route = self.route
         names = (route.local_target, route.judge, route.cloud_target, route.cloud_judge_target)
-        return {name: self.config.targets[name] for name in (*names, route.witness) if name}
+        return {n: priced_target(self.config, n, self.name) for n in (*names, route.witness) if n}
 
     def plan(self, caller: Caller) -> Plan:
         return plan_for(self.gate.runtime.pools, caller)

@@ -62,7 +62,10 @@ class _Outcome(NamedTuple):
 
 def cost(calls: Iterable[Call], targets: Mapping[str, Target]) -> float | None:
     """The calls' cost at today's prices, so that a price added after the run still counts."""
-    costs = [cost_of(call.usage, targets[call.target].price) for call in calls]
+    costs = [
+        call.cost_usd if call.priced_by_reply else cost_of(call.usage, targets[call.target].price)
+        for call in calls
+    ]
     return None if None in costs else sum(filter(None, costs))
 
 

@@ -75,7 +75,8 @@ class Grading:
     async def _grade(self, group: Labelling, turn: ShadowTurn) -> None:
         caller = Caller(model=turn.model)
         plan = plan_for(self._pools, caller)
-        most = most_cost_of(turn, plan.model(self._target).target.price)
+        model = plan.model(self._target)
+        most = most_cost_of(turn, model.server.pricing.of(model.id))
         async with self._cap.holding(most, caller.calls):
             if not group.needs(turn):  # settled during the wait for the cap
                 return

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vouchgate.config import Config, GatedRoute
 from vouchgate.config.calibration import Provenance
+from vouchgate.config.pricing import priced_target
 from vouchgate.errors import ConfigError, DataError
 from vouchgate.observe.ledger.reader import Filter, reading
 from vouchgate.observe.ledger.rows import FILE_NAME
@@ -23,7 +24,7 @@ def require_grader(config: Config, name: str, max_spend: float | None) -> None:
             "`forward_auth`."
         )
     if max_spend is not None:
-        require_prices(config.targets, [name])
+        require_prices({name: priced_target(config, name)}, [name])
 
 
 def read_turns(

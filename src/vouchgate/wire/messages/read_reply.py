@@ -62,11 +62,16 @@ class _OutputDetails(Struct):
     thinking_tokens: int | None = None
 
 
+class _CacheWrites(Struct):
+    ephemeral_1h_input_tokens: int | None = None
+
+
 class _Usage(Struct):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
+    cache_creation: _CacheWrites | None = None
     output_tokens_details: _OutputDetails | None = None
 
 
@@ -156,7 +161,8 @@ def _total(usage: _Usage) -> Usage | None:
     read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
     thought = (usage.output_tokens_details or _OutputDetails()).thinking_tokens or 0
     total = usage.input_tokens + read + written
-    return Usage(total, usage.output_tokens or 0, read, written, thought)
+    for_an_hour = (usage.cache_creation or _CacheWrites()).ephemeral_1h_input_tokens or 0
+    return Usage(total, usage.output_tokens or 0, read, written, thought, for_an_hour)
 
 
 def stream_decoder() -> _StreamDecoder:
