@@ -322,3 +322,19 @@ async def test_such_a_target_may_be_unreachable(doctor):
     async with scripted_backend() as stopped:
         pass
     assert "unreachable" in await doctor(1, far=FORWARDED | {"base_url": stopped.url})
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(429, "You exceeded your current quota.", code="insufficient_quota"),
+        error(400, "Your credit balance is too low to access the Anthropic API."),
+        error(402, "Insufficient Balance"),
+        error(403, "Key limit exceeded (total limit)."),
+    ],
+)
+async def test_no_credit_is_not_a_bad_key(doctor, backend, refusal):
+    script(backend, capable=refusal)
+    report = await doctor(1)
+    assert "has no credit" in report
+    assert "CLOUD_KEY" not in report

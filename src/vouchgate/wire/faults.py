@@ -28,10 +28,10 @@ _OVERFLOW_WORDING = re.compile(
     re.IGNORECASE,
 )
 _NO_CREDIT_CODES = ("insufficient_quota", "billing_error", "billing_hard_limit_reached")
-# Anthropic says these with a 400, and xAI the last with a 403 or a 429.
+# Anthropic says the first two with a 400. The rest come with a 403 or a 429, like a bad key.
 _NO_CREDIT_WORDING = re.compile(
     r"credit balance is too low|reached your specified (?:workspace )?API usage limits"
-    r"|used all available credits",
+    r"|used all available credits|key limit exceeded|insufficient (?:account )?(?:balance|credit)",
     re.IGNORECASE,
 )
 # The server is well, and could not read what its model wrote: Ollama, llama.cpp and Groq.

@@ -21,7 +21,6 @@ _FIXES = {
     Fault.TIMEOUT: "If the model is still loading, try again. Else look at the server's load.",
     Fault.UNAVAILABLE: "If the model is still loading, try again. Else read the server's log.",
     Fault.RATE_LIMITED: "Check the account's credit and rate limits.",
-    Fault.NO_CREDIT: "Add credit to the account, or raise its spending limit.",
     Fault.REFUSED: "Check the target's `id`, `extra_body` and `reasoning_effort`.",
 }
 
@@ -48,6 +47,8 @@ async def check_server(endpoint: Endpoint) -> Finding:
     except BackendError as error:
         if error.fault is Fault.CONNECTION:
             return _unreachable(endpoint, error)
+        if error.fault is Fault.NO_CREDIT:
+            return _no_credit(error)
         if error.fault is not Fault.AUTH:
             return note(f"The server does not list its models: {error.cause}. {uncalled}")
         # A 403 may be for a key that can call models, and only not list them.
@@ -67,10 +68,17 @@ async def _explain(model: Model, error: BackendError) -> Finding:
         return _unreachable(model.endpoint, error)
     if error.fault is Fault.AUTH:
         return _bad_key(model.endpoint, error)
+    if error.fault is Fault.NO_CREDIT:
+        return _no_credit(error)
     if error.fault in _ADDRESSING and (finding := await _misaddressed(model, error)):
         return finding
     fix = _FIXES.get(error.fault, f"Check {client}.base_url, and read the server's log.")
     return failed_call("A short call", error, fix)
+
+
+def _no_credit(error: BackendError) -> Finding:
+    fix = "Add credit to the account, or raise the spending limit of the account or the key."
+    return problem("The server knows the key, but it has no credit.", fix, str(error))
 
 
 def _bad_key(endpoint: Endpoint, error: BackendError) -> Finding:
