@@ -43,7 +43,7 @@ async def serving(*arguments, **options):
     process = await spawn(*arguments, "--port", 0, **options)
     try:
         output = b""
-        while not (found := re.search(rb"Listening on (http://[\d.:]+)", output)):
+        while not (found := re.search(rb"Listening on (https?://[\d.:]+)", output)):
             line = await process.stdout.readline()
             assert line, output.decode()
             output += line

@@ -16,6 +16,7 @@ from vouchgate.backends.connection import Connection
 from vouchgate.backends.connection_pool import Address, ConnectionPool
 from vouchgate.config import Client
 from vouchgate.config.settings import MAX_REPLY_BYTES
+from vouchgate.config.variables import secrets_of
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import FORMATS, MESSAGES
 from vouchgate.wire.faults import read_error
@@ -71,12 +72,12 @@ class Response:
         self._gzip = None if is_plain else zlib.decompressobj(_GZIP)  # no other was asked for
         self.meter: Meter | None = None
 
-    async def read(self) -> bytes:
+    async def read(self, *, metered: bool = True) -> bytes:
         chunks = []
         while chunk := await self.next_chunk():
             chunks.append(chunk)
         body = b"".join(chunks)
-        if self.meter:
+        if self.meter and metered:
             self.meter.saw_body(body)
         return body
 
@@ -172,14 +173,16 @@ class Endpoint:
         *,
         relayed: bool = False,
         may_retry: MayRetry | None = None,
+        path: str | None = None,
     ) -> Response:
         """`passed` are the caller's headers. A `relayed` stream may run until it falls silent."""
         headers, seconds = self._headers(purpose, passed), self.client.timeout_ms / 1000
+        line = self._line_for("POST", self.url(path)) if path else self._line
         retries = 0
         while True:
             meter = new_meter()
             try:
-                response = await self._send(self._line, headers, body, seconds, relayed=relayed)
+                response = await self._send(line, headers, body, seconds, relayed=relayed)
                 response.meter = meter
                 return response
             except asyncio.CancelledError:
@@ -248,6 +251,8 @@ class Endpoint:
             return BackendError(Fault.MALFORMED, message)
         if self._key and len(self._key) >= 8:
             body = body.replace(self._key.encode(), b"[redacted]")
+        for secret in secrets_of(self.client):
+            body = body.replace(secret.encode(), b"[redacted]")
         kept = {
             n: value for n, value in headers.items() if n in _ERROR_HEADERS and value.isprintable()
         }

@@ -1,5 +1,6 @@
 """`vouchgate serve`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -40,6 +41,12 @@ def serve(
         bool,
         typer.Option("--allow-unauthenticated", help="Listen beyond loopback without API keys."),
     ] = False,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this PEM certificate.")
+    ] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The certificate's private key.")
+    ] = None,
 ) -> None:
     """Run the gateway."""
     from vouchgate.cli.logs import log, start_logging
@@ -49,8 +56,12 @@ def serve(
     from vouchgate.gate.runtime import Runtime
     from vouchgate.server.listen import bind, is_loopback, run, url_of
     from vouchgate.server.process import serve_until_stopped
+    from vouchgate.server.tls import tls_context
 
-    config = load_config(config_file)
+    def read() -> "Config":
+        return _with_files(load_config(config_file), tls_cert=tls_cert, tls_key=tls_key)
+
+    tls = tls_context(config := read())
     start_logging(as_json=log_format == "json")
     for warning in config.notices:
         log.warning("%s: %s", config_file, warning)
@@ -72,12 +83,21 @@ def serve(
 
         serve_until_stopped(
             guarded(config),
-            lambda: guarded(load_config(config_file)),
+            lambda: guarded(read()),
             bound,
             data_dir or default_data_dir(),
             workers,
-            f"Listening on {url_of(bound)}/v1 with the routes: {_route_names(config)}",
+            f"Listening on {url_of(bound, tls)}/v1 with the routes: {_route_names(config)}",
+            tls,
         )
+
+
+def _with_files(config: "Config", **flags: Path | None) -> "Config":
+    """A flag's file is found from the working folder, and a key's from the config's."""
+    from msgspec import structs
+
+    given = {key: str(path.expanduser().absolute()) for key, path in flags.items() if path}
+    return replace(config, server=structs.replace(config.server, **given))
 
 
 def _route_names(config: "Config") -> str:

@@ -10,20 +10,24 @@ _PASTED_KEY = re.compile(r"[a-z]{2,4}_[A-Za-z0-9]{30}|[0-9a-f]{32}")
 
 
 def read_key(variable: str, where: str, environ: Mapping[str, str]) -> str:
-    return _checked(_value(variable, where, environ), variable, where)
+    return _checked(read_variable(variable, where, environ), variable, where)
 
 
 def read_keys(variable: str | None, where: str, environ: Mapping[str, str]) -> tuple[str, ...]:
     """A list with commas. One that is named and empty is an error, never an open door."""
     if variable is None:
         return ()
-    keys = [key for given in _value(variable, where, environ).split(",") if (key := given.strip())]
+    keys = [
+        key
+        for given in read_variable(variable, where, environ).split(",")
+        if (key := given.strip())
+    ]
     if not keys or any(len(key.split()) > 1 for key in keys):
         raise BadKeyError(where, f"{variable} must hold keys with commas between them.")
     return tuple(_checked(key, variable, where) for key in keys)
 
 
-def _value(variable: str, where: str, environ: Mapping[str, str]) -> str:
+def read_variable(variable: str, where: str, environ: Mapping[str, str]) -> str:
     if not _VARIABLE.fullmatch(variable) or _PASTED_KEY.match(variable):
         raise BadKeyError(where, 'must name an environment variable, such as "OPENAI_API_KEY".')
     value = environ.get(variable, "").strip()

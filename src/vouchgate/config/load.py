@@ -15,6 +15,7 @@ from vouchgate.config.calibration import with_calibrations
 from vouchgate.config.check_settings import check_checker
 from vouchgate.config.keys import read_key, read_keys
 from vouchgate.config.named_keys import with_named_keys
+from vouchgate.config.origins import check_origins
 from vouchgate.config.settings import (
     Client,
     Config,
@@ -24,6 +25,7 @@ from vouchgate.config.settings import (
     PassthroughRoute,
     Server,
     State,
+    StateUrl,
     Target,
 )
 from vouchgate.config.spending import check_caps
@@ -36,6 +38,7 @@ from vouchgate.config.tables import (
     reject_unknown,
     suggest,
 )
+from vouchgate.config.variables import Variables
 from vouchgate.errors import ConfigError
 from vouchgate.policy.table import Thresholds
 
@@ -108,8 +111,10 @@ def _config(document: dict[str, Any], environ: Mapping[str, str]) -> Config:
         raise BadKeyError("schema_version", "is missing. Begin the file with `schema_version = 1`.")
     read_value(Literal[1], document["schema_version"], "schema_version")
     warnings: list[str] = []
+    variables = Variables(environ, warnings)
     clients = {
-        name: _client(table, where) for name, where, table in _tables(document, "llm_clients")
+        name: _client(table, where, variables)
+        for name, where, table in _tables(document, "llm_clients")
     }
     targets = {
         name: _target(table, where, clients) for name, where, table in _tables(document, "targets")
@@ -128,7 +133,7 @@ def _config(document: dict[str, Any], environ: Mapping[str, str]) -> Config:
     if not routes:
         raise BadKeyError("routes", "there is no route. Add a [routes.NAME] table.")
     server = read_table(Server, document.get("server", {}), "server")
-    state = _state(document.get("state", {}))
+    state = _state(document.get("state", {}), variables)
     api_keys = {
         name: read_key(client.api_key_env, f"{key_path('llm_clients', name)}.api_key_env", environ)
         for name, client in clients.items()
@@ -148,10 +153,16 @@ def _config(document: dict[str, Any], environ: Mapping[str, str]) -> Config:
     )
     keys = {name: read_table(Key, table, where) for name, where, table in _tables(document, "keys")}
     check_caps(config := with_named_keys(config, keys, environ))
-    return replace(config, warnings=(*warnings, *_fallback_warnings(config)))
+    return replace(
+        config, warnings=(*warnings, *_fallback_warnings(config), *check_origins(config))
+    )
 
 
-def _state(table: object) -> State:
+def _state(given: object, variables: Variables) -> State:
+    table = as_table(given, "state")
+    if isinstance(written := table.get("url"), str) and "${" in written:
+        table = table | {"url": variables.expand(written, "state.url")}
+        read_value(StateUrl, table["url"], "state.url", is_private=True)
     state = read_table(State, table, "state")
     if (url := state.redis_url) and not _is_redis_address(url):
         shape = "redis://[[USER]:PASSWORD@]HOST[:PORT][/NUMBER]"
@@ -180,8 +191,8 @@ def _tables(document: dict[str, Any], section: str) -> Iterator[tuple[str, str, 
         yield name, where, dict(as_table(table, where))
 
 
-def _client(table: dict[str, Any], where: str) -> Client:
-    client = read_table(Client, table, where)
+def _client(table: dict[str, Any], where: str, variables: Variables) -> Client:
+    client = variables.in_client(read_table(Client, table, where), where)
     if not client.urls or not all(map(is_web_address, client.urls)):
         raise BadKeyError(
             f"{where}.base_url",

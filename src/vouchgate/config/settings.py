@@ -238,10 +238,19 @@ class CalibratedRoute(GatedRoute, frozen=True, kw_only=True):
         return structs.replace(super().policy, calibrated=self.calibrated)
 
 
+Origins = Annotated[
+    tuple[str, ...], Meta(description='a list of origins, such as ["http://localhost:5173"]')
+]
+File = Annotated[str, Meta(pattern=r"\A[^\x00]+\Z", description="a file's name in quotes")]
+
+
 class Server(Struct, frozen=True, kw_only=True):
     api_keys_env: Name | None = None
     admin_keys_env: Name | None = None
     allowed_hosts: Names = ()
+    allowed_origins: Origins = ()
+    tls_cert: File | None = None
+    tls_key: File | None = None
     max_body_bytes: Size = 32 * 2**20
     max_reply_bytes: Size = MAX_REPLY_BYTES
     max_concurrent: Size = 2000

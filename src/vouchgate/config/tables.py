@@ -60,7 +60,7 @@ def read_table(cls: type[S], value: object, where: str, aliases: Mapping[str, st
     return cls(**values)
 
 
-def read_value(annotation: Any, value: object, where: str) -> Any:
+def read_value(annotation: Any, value: object, where: str, *, is_private: bool = False) -> Any:
     kind = get_args(annotation)[0] if isinstance(annotation, UnionType) else annotation
     if isinstance(kind, type) and issubclass(kind, Struct):
         return read_table(kind, value, where)
@@ -68,7 +68,7 @@ def read_value(annotation: Any, value: object, where: str) -> Any:
         return msgspec.convert(value, annotation)
     except msgspec.ValidationError:
         # These may hold a secret, and are not quoted.
-        is_private = isinstance(value, dict) or where.endswith("_env") or "@" in str(value)
+        is_private |= isinstance(value, dict) or where.endswith("_env") or "@" in str(value)
         given = "" if is_private else f", not {clip(json.dumps(value, default=str), 60)}"
         raise BadKeyError(where, f"must be {_expected(annotation)}{given}.") from None
 

@@ -10,6 +10,7 @@ from functools import lru_cache
 from aiohttp import web
 
 from vouchgate.config import Config
+from vouchgate.config.origins import origin_pattern
 from vouchgate.errors import RequestError
 from vouchgate.wire.headers import CREDENTIALS, GATEWAY_KEY, caller_of
 
@@ -28,10 +29,16 @@ class Access:
         self._callers = [_digest(key) for key in config.caller_keys]
         self._admins = [_digest(key) for key in config.admin_keys]
         self._hosts = (*_PRIVATE_NAMES, *map(_without_port, config.server.allowed_hosts))
+        self._origins = origin_pattern(config)
+
+    def allowed_origin(self, http: web.Request) -> str | None:
+        """The request's `Origin`, if `server.allowed_origins` has it."""
+        origin = http.headers.get("origin", "")
+        return origin if self._origins and self._origins.fullmatch(origin) else None
 
     def admit(self, http: web.Request) -> None:
         """Set the request's `VIEWER` and `HEADERS`. Raises `RequestError`."""
-        self._check_browser(http)
+        self.check_browser(http)
         if not self._callers and not self._admins:
             http[VIEWER], http[HEADERS] = None, http.headers
             return
@@ -51,10 +58,14 @@ class Access:
         http[HEADERS] = headers
         http[VIEWER] = None if is_admin else caller_of(headers)
 
-    def _check_browser(self, http: web.Request) -> None:
+    def check_browser(self, http: web.Request) -> None:
         host, origin = http.headers.get("host", "").lower(), http.headers.get("origin")
-        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
-            message = "A web page of another `Origin` may not call this gateway."
+        is_own = origin is None or origin.lower() in (f"http://{host}", f"https://{host}")
+        if not (is_own or self.allowed_origin(http)):
+            message = (
+                "A web page of another `Origin` may not call this gateway."
+                " To admit it, add it to `server.allowed_origins`."
+            )
             raise RequestError(message, status=403)
         # A page that points its own name at this machine still has no key.
         if not self._callers and not _is_allowed(host, self._hosts):

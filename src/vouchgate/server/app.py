@@ -10,11 +10,12 @@ from aiohttp.typedefs import Handler
 
 from vouchgate.errors import BackendError, RequestError, VouchgateError
 from vouchgate.gate.counting import count_tokens
+from vouchgate.gate.forwarding import forward
 from vouchgate.gate.gate import Gate
 from vouchgate.gate.runtime import Runtime
 from vouchgate.observe.metrics import CONTENT_TYPE, Metrics
 from vouchgate.offload import offload, request_bytes
-from vouchgate.server import dashboard
+from vouchgate.server import cors, dashboard
 from vouchgate.server.access import HEADERS, Access, require_admin
 from vouchgate.server.load import Load, read_body
 from vouchgate.server.models import model_card, model_list
@@ -27,6 +28,7 @@ from vouchgate.wire import CHAT, FORMATS, MESSAGES
 from vouchgate.wire.documents import open_envelope, read_object, required
 from vouchgate.wire.format import Format
 from vouchgate.wire.headers import GATEWAY_KEY
+from vouchgate.wire.plain_calls import PlainCall
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +57,9 @@ def create_app(gate: Gate, load: Load, reloader: Reloader) -> web.Application:
     gate.aftermath.on_replied.append(app[_METRICS].count_reply)
     gate.aftermath.on_finished.append(app[_METRICS].count_work)
     for wire in FORMATS.values():
-        app.router.add_post(f"/v1{wire.PATH}", partial(_complete, wire))
+        app.router.add_post(f"/v1{wire.PATH}", partial(_complete, wire, None))
+    for call in PlainCall:
+        app.router.add_post(f"/v1{call}", partial(_complete, CHAT, call))
     app.router.add_post("/v1/messages/count_tokens", _count_tokens)
     app.router.add_get("/v1/responses", _no_websocket)
     app.router.add_get("/v1/models", _models)
@@ -68,6 +72,7 @@ def create_app(gate: Gate, load: Load, reloader: Reloader) -> web.Application:
     app.router.add_post("/v1/reload", _reload)
     app.router.add_get(dashboard.PATH, dashboard.show)
     Reports(gate).add_to(app)
+    app.on_response_prepare.append(partial(_share_with_origin, gate))
     return app
 
 
@@ -84,10 +89,14 @@ async def _front_door(request: web.Request, handler: Handler) -> web.StreamRespo
 async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Admit the request or refuse it, and give every error the shape of its protocol."""
     try:
-        if request.path == "/health":
+        if request.path == "/health" and not cors.is_preflight(request):
             return await handler(request)
         runtime = request[_RUNTIME] = await request.app[_RELOADER].current()
-        _access_of(runtime).admit(request)
+        access = _access_of(runtime)
+        if cors.is_preflight(request) and access.allowed_origin(request):
+            access.check_browser(request)  # a preflight carries no key
+            return cors.preflight_response(request)
+        access.admit(request)
         if request.path in _NEVER_BUSY:
             return await handler(request)
         with request.app[_LOAD].one_more(runtime.config.server.max_concurrent):
@@ -108,6 +117,12 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         return error_response(_protocol_of(request), refusal, allowed)
     except ConnectionError:
         return web.Response(status=_CLIENT_CLOSED)
+
+
+async def _share_with_origin(gate: Gate, http: web.Request, response: web.StreamResponse) -> None:
+    """Just before the headers go, as a stream's have gone by the time its handler returns."""
+    if gate.runtime.config.server.allowed_origins:
+        cors.share(response, _access_of(gate.runtime).allowed_origin(http))
 
 
 @lru_cache(1)
@@ -132,15 +147,17 @@ async def _incoming(wire: Format, http: web.Request) -> Incoming:
     return Incoming(wire, envelope, http[HEADERS], http.app[_GATE].histories())
 
 
-async def _complete(wire: Format, http: web.Request) -> web.StreamResponse:
+async def _complete(wire: Format, call: PlainCall | None, http: web.Request) -> web.StreamResponse:
     gate, incoming = http.app[_GATE], await _incoming(wire, http)
+    if call is PlainCall.EMBEDDINGS:  # they have no stream, whatever the request says
+        incoming.envelope = msgspec.structs.replace(incoming.envelope, stream=False)
     try:
         journey = gate.begin(incoming, http[_RUNTIME])
     except RequestError as error:
         return error_response(wire, error, {"x-vouchgate-id": incoming.id})
     responder = Responder(http, journey.trace)
     try:
-        async with gate.serve(journey) as body:
+        async with forward(gate, journey, call) if call else gate.serve(journey) as body:
             return await responder.send(body)
     except RequestError as error:
         return await responder.fail(error)

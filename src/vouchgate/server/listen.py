@@ -5,6 +5,7 @@ import ipaddress
 import logging
 import signal
 import socket
+import ssl
 import sys
 import time
 from collections.abc import AsyncIterator, Coroutine
@@ -43,9 +44,9 @@ def is_loopback(bound: socket.socket) -> bool:
     return ipaddress.ip_address(bound.getsockname()[0]).is_loopback
 
 
-def url_of(bound: socket.socket) -> str:
+def url_of(bound: socket.socket, tls: ssl.SSLContext | None = None) -> str:
     host, port, *_ = bound.getsockname()
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def listening(gate: Gate, host: str, port: int) -> AbstractAsyncContextManager[str]:
@@ -53,7 +54,9 @@ def listening(gate: Gate, host: str, port: int) -> AbstractAsyncContextManager[s
 
 
 @asynccontextmanager
-async def serving(gate: Gate, bound: socket.socket, reloader: Reloader) -> AsyncIterator[str]:
+async def serving(
+    gate: Gate, bound: socket.socket, reloader: Reloader, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[str]:
     """Serve until the block ends, then drain, and close the gate. Gives the server's URL."""
     load = Load()
     if sys.platform == "linux":
@@ -69,9 +72,9 @@ async def serving(gate: Gate, bound: socket.socket, reloader: Reloader) -> Async
     await runner.setup()
     try:
         await gate.start()
-        site = web.SockSite(runner, bound, backlog=_BACKLOG)
+        site = web.SockSite(runner, bound, ssl_context=tls, backlog=_BACKLOG)
         await site.start()
-        yield url_of(bound)
+        yield url_of(bound, tls)
         await site.stop()
         if load.under_way:
             log.info("Finishing %d open requests. A second Ctrl-C cuts them off.", load.under_way)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from socket import socket
+from ssl import SSLContext
 
 from vouchgate.config import Config
 from vouchgate.errors import VouchgateError
@@ -18,6 +19,7 @@ from vouchgate.observe.metrics import shared_with_workers
 from vouchgate.server.listen import run, serving, until_stopped
 from vouchgate.server.reload import Reloader
 from vouchgate.server.shared_config import SharedConfig
+from vouchgate.server.tls import renew
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,7 @@ def serve_until_stopped(
     data_dir: Path,
     workers: int,
     greeting: str,
+    tls: SSLContext | None = None,
 ) -> None:
     shared = SharedConfig() if workers > 1 else None
 
@@ -39,10 +42,13 @@ def serve_until_stopped(
         if shared and shared.has_news:  # this worker replaces one that died after a reload
             with shared.newest() as newest:
                 gate = Gate(newest, log_decision, data_dir)
+            if tls:
+                with suppress(VouchgateError):  # the first certificate is better than no worker
+                    renew(tls, newest)
         else:
             gate = Gate(config, log_decision, data_dir)
-        reloader = Reloader(gate, read_again, shared)
-        async with serving(gate, bound, reloader):
+        reloader = Reloader(gate, read_again, shared, tls)
+        async with serving(gate, bound, reloader, tls):
             _reload_on_hangup(reloader)
             log.info("%s", greeting)
             following = asyncio.create_task(reloader.keep_following())

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from ssl import SSLContext
 
 from msgspec import structs
 
@@ -14,6 +15,7 @@ from vouchgate.gate.gate import Gate
 from vouchgate.gate.runtime import Runtime
 from vouchgate.quiet_log import QuietLog
 from vouchgate.server.shared_config import SharedConfig
+from vouchgate.server.tls import renew
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +26,16 @@ class Reloader:
     """`read` gives the config as it now stands, and `shared` passes that to the other workers."""
 
     def __init__(
-        self, gate: Gate, read: Callable[[], Config] | None, shared: SharedConfig | None = None
+        self,
+        gate: Gate,
+        read: Callable[[], Config] | None,
+        shared: SharedConfig | None = None,
+        tls: SSLContext | None = None,
     ) -> None:
         self._gate = gate
         self._read = read
         self._shared = shared
+        self._tls = tls
         self._log = QuietLog(log)
         self._one_at_a_time = asyncio.Lock()
 
@@ -83,12 +90,17 @@ class Reloader:
         if self._read is None:
             raise ConfigError("This gateway was not started by `vouchgate serve` from a file.")
         config, url = self._read(), self._gate.runtime.config.state.url
-        if config.state.url == url:
-            return config, []
-        return replace(config, state=structs.replace(config.state, url=url)), ["state.url"]
+        changed = {
+            "state.url": config.state.url != url,
+            "server.tls_cert": bool(config.server.tls_cert) != bool(self._tls),
+        }
+        needs_restart = [key for key, has_changed in changed.items() if has_changed]
+        return replace(config, state=structs.replace(config.state, url=url)), needs_restart
 
     async def _build(self, config: Config) -> Runtime:
         # Loading a user's checks runs their code, which may be slow to import.
         runtime = await asyncio.to_thread(Runtime.of, config, self._gate.runtime)
         await runtime.start_sources()
+        if self._tls:
+            renew(self._tls, config)
         return runtime

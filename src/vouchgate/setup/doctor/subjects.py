@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from vouchgate.backends.model import Model
 from vouchgate.backends.pool import Pools
 from vouchgate.config import Config, GatedRoute
+from vouchgate.config.variables import shown_url
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,7 @@ class Subject:
     def title(self) -> str:
         roles = {"local": self.local_for, "judge": self.judge_for, "capable": self.capable}
         played = ", ".join(role for role, plays in roles.items() if plays) or "in no gated route"
-        url = urlsplit(self.model.endpoint.base_url)
-        address = url._replace(query="", fragment="").geturl()  # a query may hold a key
+        address = shown_url(self.model.endpoint.client, self.model.endpoint.base_url)
         return f"targets.{self.model.name} ({played}): {self.model.target.id} at {address}"
 
 

@@ -1,0 +1,108 @@
+"""The journey of embeddings and text completions, which no verifier can judge."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from vouchgate.backends.calls import CANCELLED, OK
+from vouchgate.backends.http import Purpose
+from vouchgate.backends.plain_model import PlainModel
+from vouchgate.config import GatedRoute, PassthroughRoute
+from vouchgate.errors import BackendError, RequestError
+from vouchgate.gate.confinement import confine
+from vouchgate.gate.delivery import Body
+from vouchgate.gate.gate import Gate
+from vouchgate.gate.journey import Corner, Journey
+from vouchgate.policy.reasons import Reason, Tier
+from vouchgate.wire.plain_calls import PlainCall, has_text_prompt
+
+
+@asynccontextmanager
+async def forward(gate: Gate, journey: Journey, call: PlainCall) -> AsyncIterator[Body]:
+    """As `Gate.serve` does for a conversation. Raises `RequestError` or `BackendError`."""
+    trace, route = journey.trace, journey.trace.route
+    journey.account = journey.plan.homes = None
+    trace.incoming.caller.keeps_text = False
+    target = route.capable
+    try:
+        trace.add("endpoint", f"/v1{call}")
+        target, trace.reason = await _choose(journey, call)
+        trace.decided_after = trace.now()
+        async with AsyncExitStack() as until:
+            until.callback(journey.plan.release)
+            try:
+                body = await _call(journey, target, call, until)
+            finally:
+                gate.aftermath.on_decided.tell(trace)
+            try:
+                yield body
+            except BackendError as error:
+                assert journey.lease
+                journey.lease.note_failure(error)
+                raise
+    except (RequestError, BackendError) as error:
+        trace.outcome = "refused" if isinstance(error, RequestError) else "failed"
+        raise
+    finally:
+        # An error can be an event in the stream, and many clients leave at the last event.
+        meter = trace.incoming.caller.last_serve()
+        if meter and meter.outcome != CANCELLED:
+            trace.outcome = "served" if meter.outcome == OK else "failed"
+        # Nothing was gated, so it stays out of the route's local share and savings.
+        trace.route = PassthroughRoute(
+            id=route.id, type="passthrough", target=target, max_spend=route.max_spend
+        )
+        await gate.aftermath.follow(journey)
+        await gate.spending.stored()
+
+
+async def _choose(journey: Journey, call: PlainCall) -> tuple[str, Reason]:
+    trace, route = journey.trace, journey.trace.route
+    if call is PlainCall.EMBEDDINGS:
+        _pin_to_one_model(journey)
+    elif isinstance(route, GatedRoute) and trace.asked_tier is not Tier.LOCAL:
+        _keep_unreadable_local(journey)
+        if await journey.kill_switch.is_engaged():
+            journey.plan.barred = {Purpose.SERVE: [route.local_target]}
+    await confine(journey)
+    if not (corner := journey.corner):
+        return route.capable, Reason.REQUESTED if trace.asked_tier else Reason.PASSTHROUGH
+    if corner.refusal:
+        raise corner.refusal
+    return journey.route.local_target, corner.reason
+
+
+def _pin_to_one_model(journey: Journey) -> None:
+    """Two models' vectors do not compare. Only the local one can take every request."""
+    trace, route = journey.trace, journey.trace.route
+    if not isinstance(route, GatedRoute):
+        journey.plan.confine({route.target})
+    elif trace.asked_tier is Tier.CAPABLE:
+        raise RequestError(
+            f'The embeddings of "{route.id}" always come from its local model, so that they '
+            "compare. For another model's, add a passthrough route.",
+            code="tier_not_allowed",
+        )
+    else:
+        trace.asked_tier = Tier.LOCAL
+
+
+def _keep_unreadable_local(journey: Journey) -> None:
+    trace, route, config = journey.trace, journey.route, journey.trace.config
+    if route.id not in journey.runtime.scanners or has_text_prompt(trace.incoming.envelope.fields):
+        return
+    private = [
+        name for name, one in config.targets.items() if config.clients[one.llm_client].private
+    ]
+    journey.plan.confine({route.local_target, *private})
+    trace.add("confine", why := "it must stay local, as its prompt is not text")
+    if not journey.plan.may_call(route.capable, Purpose.SERVE):
+        journey.corner = Corner(Reason.KEPT_LOCAL, why)
+
+
+async def _call(journey: Journey, target: str, call: PlainCall, until: AsyncExitStack) -> Body:
+    trace, envelope = journey.trace, journey.trace.incoming.envelope
+    try:
+        journey.lease = await journey.plan.reserve(target, Purpose.SERVE)
+        return await journey.lease.run(lambda one: PlainModel(one, call).relay(envelope, until))
+    finally:
+        trace.model = (journey.lease.model if journey.lease else journey.plan.model(target)).id
