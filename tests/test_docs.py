@@ -3,7 +3,6 @@
 import asyncio
 import doctest
 import re
-import sys
 from pathlib import Path
 
 import msgspec
@@ -21,8 +20,9 @@ DOCS = Path(__file__).parents[1] / "docs"
 PYTHON_PAGE = "how-to/use-from-python.md"
 
 
-def example(page, language):
-    return re.search(f"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)[1]
+def example(page, language, number=0):
+    text = (DOCS / page).read_text("utf-8")
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)[number]
 
 
 def test_the_example_config_loads():
@@ -36,13 +36,16 @@ def test_the_pure_functions_do_as_shown():
     assert not outcome.failed
 
 
-async def test_the_example_program_runs(backend, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("number", "output"),
+    [(0, "capable answer capable unverified"), (1, "capable answer\nCost: None"), (2, "")],
+)
+async def test_the_example_programs_run(backend, tmp_path, monkeypatch, capsys, number, output):
     monkeypatch.setenv("CLOUD_KEY", "key")
     (tmp_path / "vouchgate.toml").write_text(config_text(backend.url, id="assistant"))
-    program = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", example(PYTHON_PAGE, "python"), cwd=tmp_path, stdout=-1
-    )
-    assert (await program.communicate())[0].strip() == b"capable answer capable unverified"
+    monkeypatch.chdir(tmp_path)
+    await asyncio.to_thread(exec, example(PYTHON_PAGE, "python", number), {})
+    assert capsys.readouterr().out.strip() == output
 
 
 async def test_the_example_handoff_is_what_the_capable_tier_gets(start, backend):

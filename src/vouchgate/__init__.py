@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from vouchgate.errors import BackendError, ConfigError, RequestError, VouchgateError
 
 if TYPE_CHECKING:
-    from vouchgate.api import Answer, Gateway
+    from vouchgate.api import Answer, Gateway, Stream
     from vouchgate.config import Config, load_config
     from vouchgate.policy.branch import Branch
     from vouchgate.policy.readings import readout, verdict
@@ -31,6 +31,7 @@ __all__ = [
     "RequestError",
     "Run",
     "Signals",
+    "Stream",
     "Thresholds",
     "Tier",
     "VouchgateError",
@@ -41,7 +42,7 @@ __all__ = [
 ]
 
 # Lightest first. Importing on first use keeps the HTTP stack out of `vouchgate --help`.
-_HOMES = ("policy.table", "policy.readings", "policy.reasons", "config", "api")
+_HOMES = ("policy.table", "policy.readings", "policy.reasons", "config", "trace.decision", "api")
 
 if not TYPE_CHECKING:
 

@@ -67,6 +67,10 @@ class Aftermath:
             async with asyncio.timeout(_COUNT_SECONDS):
                 await counted.wait()
 
+    async def finish_shadows(self, seconds: float) -> None:
+        """For a short-lived program, which would otherwise never learn from them."""
+        await self._shadows.finish(seconds)
+
     async def finish(self, seconds: float) -> None:
         """Cancel the shadow decisions, and wait so long for the audits."""
         await self._shadows.finish(0)
