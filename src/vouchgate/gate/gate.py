@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from time import time
+from typing import TYPE_CHECKING
 
 from vouchgate.backends.breaker import Limits
 from vouchgate.backends.plan import Plan
@@ -28,6 +29,7 @@ from vouchgate.observe.ledger.recording import record, record_early
 from vouchgate.observe.ledger.rows import FILE_NAME
 from vouchgate.observe.ledger.writer import Ledger
 from vouchgate.observe.loss import LossFigures, loss_figures
+from vouchgate.observe.spans import open_exporter
 from vouchgate.policy.reasons import Reason
 from vouchgate.state import open_store
 from vouchgate.state.kill_switch import KillSwitch
@@ -37,6 +39,9 @@ from vouchgate.trace.incoming import Incoming
 from vouchgate.trace.trace import Outcome, Trace
 from vouchgate.wire.headers import GATEWAY_KEY
 from vouchgate.wire.resent import Histories
+
+if TYPE_CHECKING:
+    from vouchgate.observe.spans.export import Exporter
 
 _GENERATION_SECONDS = 300
 _DECIDED_LATER = (Reason.SHADOW, Reason.LEARNING)
@@ -55,6 +60,7 @@ class Gate:
         self.aftermath = Aftermath()
         self._histories = Histories()
         self._ageing: asyncio.TimerHandle | None = None
+        self._spans: Exporter | None = None
         self._state = open_store(config.state, data_dir)
         self._shadow_state = SqliteStore(None)
         self.kill_switch = KillSwitch(self._state)
@@ -73,6 +79,9 @@ class Gate:
 
     async def start(self) -> None:
         """Do now what the first request would, so that the log says at once what is wrong."""
+        if not self._spans and (spans := open_exporter()):
+            self._spans = spans
+            self.aftermath.on_finished.append(spans.export)
         await self.runtime.start_sources()
         await self.kill_switch.is_engaged()
         await self.keepers.open(self.runtime.subjects)
@@ -96,7 +105,10 @@ class Gate:
             raise RequestError(message, status=403, code="route_not_allowed")
         trace = Trace(incoming, config, route, key, tier)
         journey = self._journey(trace, runtime, self._state)
-        incoming.caller.keeps_text = runtime.config.ledger.record_text or bool(journey.account)
+        exports_text = self._spans and self._spans.with_text
+        incoming.caller.keeps_text = config.ledger.record_text or bool(
+            journey.account or exports_text
+        )
         return journey
 
     @asynccontextmanager
@@ -156,6 +168,8 @@ class Gate:
             await self.runtime.pools.close()
             await self._state.close()
             await self._shadow_state.close()
+            if self._spans:
+                await self._spans.close()
 
     def _journey(self, trace: Trace, runtime: Runtime, store: Store) -> Journey:
         route, homes = trace.route, StoredHomes(self._state, trace)
