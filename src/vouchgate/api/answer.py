@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from vouchgate.backends.calls import total_cost
 from vouchgate.observe.explain.findings import Findings
 from vouchgate.observe.explain.timeline import timeline
 from vouchgate.observe.ledger.rows import Row
@@ -33,13 +34,12 @@ def answer_of(body: bytes, trace: Trace) -> Answer:
     caller = trace.incoming.caller
     metered = zip(caller.calls(), caller.meters, strict=True)
     calls = tuple(call for call, meter in metered if meter.has_ended or not trace.has_work_left)
-    costs = [call.cost_usd for call in calls if call.cost_usd is not None]
     entries = trace.entries + (trace.shadow.entries if trace.shadow else [])
     row = Row("", 0, "", "", "", "", 0, calls=calls, trace=entries)  # all that a timeline reads
     return Answer(
         first_text(body),
         load_reply(body, dict[str, Any]),
         trace.decision,
-        sum(costs) if len(costs) == len(calls) else None,
+        total_cost(calls),
         msgspec.to_builtins(timeline(row, Findings(rule=trace.findings.rule))),
     )

@@ -1,5 +1,6 @@
 """The record of one upstream call: its tokens, its cost and its time."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from time import monotonic
 
@@ -45,6 +46,12 @@ class Call(Struct, frozen=True, omit_defaults=True, gc=False):
     def usage(self) -> Usage:
         cached = self.cache_read_tokens, self.cache_write_tokens
         return Usage(self.input_tokens, self.output_tokens, *cached, 0, self.cache_write_1h_tokens)
+
+
+def total_cost(calls: Iterable[Call]) -> float | None:
+    """None if any of them has no price."""
+    costs = [call.cost_usd for call in calls]
+    return None if None in costs else sum(filter(None, costs), 0.0)
 
 
 class Meter(Struct):

@@ -45,9 +45,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)(?!\d{1,5}/)[^\s\"'<>]{1,200}@")
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@[\w-]++(?:\.[\w-]++)*\.[^\W\d_]{2,}")
 _SAID = re.compile(r"(?i:passw(?:or)?d|api key|token) is:? [\"']?(?=[^\s\d]{0,40}\d)([^\s\"']{6,})")
 _KEY_BODY = re.compile(r"[A-Za-z0-9+/=]{16}")
-_WORDS_ONLY = re.compile(
-    r"(?:[pr]k|hf|npm)(?:_[a-z]{1,14}+)++"
-)  # a name, as npm_config_registry is
+_WORDS_ONLY = re.compile(r"(?:[pr]k|hf|npm)(?>(?:_[a-z]{1,14}+)+)")  # as npm_config_registry is
 _LONG_PASSWORD, _LONG_KEY = 12, 20
 _CODE = re.compile(r"\A[a-z_]++\w*+\.[a-z_]|[\s(]|://")
 _PLACEHOLDER = re.compile(

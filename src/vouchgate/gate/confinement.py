@@ -34,7 +34,7 @@ async def confine(journey: Journey) -> None:
 
 async def keep_private(journey: Journey) -> None:
     """For the local tier that a client chose, and for what the route keeps local."""
-    trace, config = journey.trace, journey.trace.config
+    trace = journey.trace
     if trace.asked_tier is Tier.LOCAL:
         why = "the client asked for the local tier"
         _confine(journey, {journey.route.local_target}, Corner(Reason.REQUESTED, why))
@@ -43,9 +43,16 @@ async def keep_private(journey: Journey) -> None:
         return
     incoming = trace.incoming
     if cause := await offload(scanner.cause, incoming.envelope.fields, incoming.identity.caller):
-        private = {n for n, one in config.targets.items() if config.clients[one.llm_client].private}
         corner = Corner(Reason.KEPT_LOCAL, f"it must stay local, as {cause}")
-        _confine(journey, {journey.route.local_target, *private}, corner)
+        _confine(journey, private_targets(journey), corner)
+
+
+def private_targets(journey: Journey) -> set[str]:
+    config = journey.trace.config
+    marked = {
+        name for name, one in config.targets.items() if config.clients[one.llm_client].private
+    }
+    return {journey.route.local_target, *marked}
 
 
 def _stop_paying(journey: Journey, cap: CapFigures) -> None:

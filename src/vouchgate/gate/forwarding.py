@@ -8,7 +8,7 @@ from vouchgate.backends.http import Purpose
 from vouchgate.backends.plain_model import PlainModel
 from vouchgate.config import GatedRoute, PassthroughRoute
 from vouchgate.errors import BackendError, RequestError
-from vouchgate.gate.confinement import confine
+from vouchgate.gate.confinement import confine, private_targets
 from vouchgate.gate.delivery import Body
 from vouchgate.gate.gate import Gate
 from vouchgate.gate.journey import Corner, Journey
@@ -87,13 +87,10 @@ def _pin_to_one_model(journey: Journey) -> None:
 
 
 def _keep_unreadable_local(journey: Journey) -> None:
-    trace, route, config = journey.trace, journey.route, journey.trace.config
+    trace, route = journey.trace, journey.route
     if route.id not in journey.runtime.scanners or has_text_prompt(trace.incoming.envelope.fields):
         return
-    private = [
-        name for name, one in config.targets.items() if config.clients[one.llm_client].private
-    ]
-    journey.plan.confine({route.local_target, *private})
+    journey.plan.confine(private_targets(journey))
     trace.add("confine", why := "it must stay local, as its prompt is not text")
     if not journey.plan.may_call(route.capable, Purpose.SERVE):
         journey.corner = Corner(Reason.KEPT_LOCAL, why)

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from vouchgate.backends.calls import total_cost
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.gate.resuming import wishes_of
 from vouchgate.trace.trace import Trace
@@ -38,10 +39,9 @@ def _client_stream(trace: Trace) -> ClientStream:
 
 
 def _cost_header(trace: Trace) -> dict[str, str]:
-    costs = [call.cost_usd for call in trace.incoming.caller.calls()]
-    if None in costs:
+    if (cost := total_cost(trace.incoming.caller.calls())) is None:
         return {}
-    return {"x-vouchgate-cost": f"{sum(filter(None, costs)):.10f}".rstrip("0").rstrip(".")}
+    return {"x-vouchgate-cost": f"{cost:.10f}".rstrip("0").rstrip(".")}
 
 
 class Responder:

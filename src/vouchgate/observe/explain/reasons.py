@@ -45,8 +45,11 @@ _REASONS = {
         ("A request with no secret or `keep_local` match, or a `private` capable server.",),
     ),
     "over_budget": Wording(
-        "The spending cap was reached, so it could not escalate.",
-        ('A higher `max_spend`. With `over_budget = "error"` the client gets a 402.',),
+        "It could not escalate: a cap was reached, or that would cost more than the picked model.",
+        (
+            'A higher `max_spend`. With `over_budget = "error"` the client gets a 402.',
+            "Picking the route's own name in the client allows a dearer model.",
+        ),
     ),
     "trusted": Wording(
         "Requests like it have been easy, so it was streamed as it came, unverified.",

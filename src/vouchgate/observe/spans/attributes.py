@@ -4,19 +4,28 @@ from enum import Enum
 
 from yarl import URL
 
-from vouchgate.backends.calls import CANCELLED, OK, Call
-from vouchgate.config import Config
+from vouchgate.backends.calls import CANCELLED, OK, Call, total_cost
 from vouchgate.trace.trace import Entry, Trace, Value
 
 Attributes = dict[str, str | bool | float]
 
 
+_OPERATIONS: dict[Value, str] = {
+    "/v1/embeddings": "embeddings",
+    "/v1/completions": "text_completion",
+}
+
+
+def operation_of(trace: Trace) -> str:
+    endpoints = (entry.value for entry in trace.entries if entry.stage == "endpoint")
+    return _OPERATIONS.get(next(endpoints, None), "chat")
+
+
 def of_request(trace: Trace) -> Attributes:
     """Its totals have names of their own, or a backend that adds up spans would count twice."""
-    costs = [call.cost_usd for call in trace.calls if call.cost_usd is not None]
     return _known(
         {
-            "gen_ai.operation.name": "chat",
+            "gen_ai.operation.name": operation_of(trace),
             "gen_ai.provider.name": "vouchgate",
             "gen_ai.request.model": trace.route.id,
             "gen_ai.request.stream": trace.incoming.envelope.stream,
@@ -29,19 +38,20 @@ def of_request(trace: Trace) -> Attributes:
             "vouchgate.reason": trace.reason,
             "vouchgate.branch": trace.branch,
             "vouchgate.score": trace.signals.readout,
-            "vouchgate.total.cost_usd": sum(costs, 0.0) if len(costs) == len(trace.calls) else None,
+            "vouchgate.total.cost_usd": total_cost(trace.calls),
             "vouchgate.total.input_tokens": sum(call.input_tokens for call in trace.calls),
             "vouchgate.total.output_tokens": sum(call.output_tokens for call in trace.calls),
         }
     )
 
 
-def of_call(call: Call, config: Config) -> Attributes:
+def of_call(call: Call, trace: Trace) -> Attributes:
+    config = trace.config
     client = config.clients[config.targets[call.target].llm_client]
     url = URL(f"//{call.server}" if call.server else client.urls[0])
     return _known(
         {
-            "gen_ai.operation.name": "chat",
+            "gen_ai.operation.name": operation_of(trace),
             "gen_ai.provider.name": client.format.partition("_")[0],
             "gen_ai.request.model": call.model,
             "gen_ai.usage.input_tokens": call.input_tokens,

@@ -16,7 +16,13 @@ from opentelemetry.trace import (
     set_span_in_context,
 )
 
-from vouchgate.observe.spans.attributes import Attributes, of_call, of_entry, of_request
+from vouchgate.observe.spans.attributes import (
+    Attributes,
+    of_call,
+    of_entry,
+    of_request,
+    operation_of,
+)
 from vouchgate.observe.spans.messages import messages_of
 from vouchgate.trace.trace import Trace
 
@@ -49,9 +55,9 @@ class Exporter:
 
         # A request from Python still has its caller's context, and so the caller's span.
         parent = propagate.extract(trace.incoming.headers, context.get_current())
-        attributes = of_request(trace)
+        attributes, operation = of_request(trace), operation_of(trace)
         root = self._tracer.start_span(
-            f"chat {trace.route.id}", parent, SpanKind.SERVER, attributes, start_time=arrived
+            f"{operation} {trace.route.id}", parent, SpanKind.SERVER, attributes, start_time=arrived
         )
         if not root.is_recording():
             return
@@ -64,8 +70,8 @@ class Exporter:
                 else:
                     child(str(entry.stage), SpanKind.INTERNAL, found, entry.started, entry.seconds)
         for call in trace.calls:
-            found = of_call(call, trace.config)
-            child(f"chat {call.model}", SpanKind.CLIENT, found, call.started, call.seconds)
+            found = of_call(call, trace)
+            child(f"{operation} {call.model}", SpanKind.CLIENT, found, call.started, call.seconds)
         if self.with_text:
             root.set_attributes(messages_of(trace))
         _end(root, attributes, at(trace.seconds))
