@@ -75,6 +75,7 @@ class RealClient:
             "TMPDIR": str(folder / "tmp"),
             "VOUCHGATE_DATA_DIR": str(folder / "data"),
             "CLOUD_KEY": KEY,
+            "PYTHONPATH": str(Path(__file__).parents[2] / "src"),
         }
         self.file.write_text(BROKEN)
         (self.project / "AGENTS.md").write_text("Keep functions short.\n")
@@ -93,10 +94,13 @@ class RealClient:
         assert outcome.status == 0, outcome.screen
         return outcome
 
-    async def through_gateway(self, *arguments, port=0):
-        options = ("--config", str(self.config), "--port", str(port))
-        command = (sys.executable, "-m", "vouchgate", "run", self.name, *options)
-        return await self.execute(*command, "--", *arguments)
+    def command(self, *arguments, port=0, route=None):
+        options = ["--config", str(self.config), "--port", str(port)]
+        options += ["--route", route] if route else []
+        return (sys.executable, "-m", "vouchgate", "run", self.name, *options, "--", *arguments)
+
+    async def through_gateway(self, *arguments, **options):
+        return await self.execute(*self.command(*arguments, **options))
 
     async def execute(self, *command):
         process = await asyncio.create_subprocess_exec(

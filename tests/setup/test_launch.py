@@ -3,22 +3,23 @@
 import asyncio
 import json
 import os
+import shlex
 import signal
 import sys
-from collections import Counter
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support.gateway import ENVIRON, GUARDED, KEY, config_text
-from tests.support.script import score
+from tests.support.script import error, score
 from vouchgate.config import parse_config
 from vouchgate.errors import SetupError
-from vouchgate.policy.reasons import Reason
+from vouchgate.observe.run_status import Count
 from vouchgate.server.route_summaries import route_summaries
 from vouchgate.setup.launch.client_process import _past_any_proxy
 from vouchgate.setup.launch.client_route import choose, who_pays
-from vouchgate.setup.launch.clients import CLIENTS, Link
+from vouchgate.setup.launch.clients import CLIENTS, Link, Run
 from vouchgate.setup.launch.running_gateway import running_gateway
 from vouchgate.setup.launch.tally import tally
 
@@ -30,8 +31,11 @@ def ask(question):
     messages = [dict(role="user", content=question)]
     body = dict(model=os.environ["ANTHROPIC_MODEL"], max_tokens=9, messages=messages)
     headers = dict(authorization="Bearer " + os.environ["ANTHROPIC_AUTH_TOKEN"])
+    for line in os.environ["ANTHROPIC_CUSTOM_HEADERS"].splitlines():
+        headers.update([line.split(": ")])
     connection.request("POST", "/v1/messages", json.dumps(body), headers)
-    print(json.load(connection.getresponse())["content"][0]["text"], flush=True)
+    reply = json.load(connection.getresponse())
+    print(reply.get("content", [dict(text="")])[0]["text"], flush=True)
 
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 for word in sys.argv[3:]:
@@ -39,7 +43,13 @@ for word in sys.argv[3:]:
 sys.exit(7)
 """
 FORWARDED = {"format": "anthropic_messages", "forward_auth": True, "api_key_env": None}
+SOURCE = {"PYTHONPATH": str(Path(__file__).parents[2] / "src")}
 OWN_MODELS = {"aliases": ["claude-*"], "cloud": {"id": "*"}}
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -52,7 +62,9 @@ def run(tmp_path):
         return await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "vouchgate", "run", "claude", f"--port={port}", *arguments),
             cwd=tmp_path,
-            env={"PATH": str(tmp_path), "VOUCHGATE_DATA_DIR": str(tmp_path / "data")} | variables,
+            env={"PATH": str(tmp_path), "VOUCHGATE_DATA_DIR": str(tmp_path / "data")}
+            | SOURCE
+            | variables,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
@@ -152,9 +164,26 @@ def chosen(client, requested_id=None, **options):
     return choose(route_summaries(config), requested_id, CLIENTS[client].habits)
 
 
-def launch(client, key=None, environ=(), **options):
-    link = Link("http://127.0.0.1:1", key)
-    return CLIENTS[client].launch(link, chosen(client, **options), dict(environ))
+def launch(client, key=None, environ=(), arguments=(), **options):
+    run = Run(
+        id="one",
+        link=Link("http://127.0.0.1:1", key),
+        choice=chosen(client, **options),
+        arguments=list(arguments),
+        environ={"HOME": str(Path.cwd() / "home")} | dict(environ),
+        status_options=["--data-dir", "it's $mine"],
+        folder=Path.cwd(),
+    )
+    return CLIENTS[client].launch(run)
+
+
+def claude_settings(**options):
+    return json.loads(Path(launch("claude", **options).arguments[1]).read_text())
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
 
 
 @pytest.mark.parametrize(
@@ -215,7 +244,7 @@ def test_a_key_is_never_an_argument(client):
 def test_the_users_own_variables_are_kept():
     own = {"ANTHROPIC_CUSTOM_HEADERS": "x-team: a\n"}
     headers = launch("claude", "k", own).variables["ANTHROPIC_CUSTOM_HEADERS"]
-    assert headers == "x-team: a\nx-vouchgate-key: k"
+    assert headers == "x-team: a\nx-vouchgate-run: one\nx-vouchgate-key: k"
     own = {"OPENCODE_CONFIG_CONTENT": '{"permission": "ask", "provider": {"mine": {}}}'}
     settings = json.loads(launch("opencode", environ=own).variables["OPENCODE_CONFIG_CONTENT"])
     assert (settings["permission"], [*settings["provider"]]) == ("ask", ["mine", "vouchgate"])
@@ -241,11 +270,12 @@ def test_the_client_goes_past_a_proxy(environ, hosts):
 
 
 def test_the_commonest_reason_is_one_that_explains():
-    assert tally(Counter({Reason.HELD: 9, Reason.STUCK: 2, Reason.CODING: 1})) == (
+    reasons = {"held": 9, "stuck": 2, "coding": 1}
+    assert tally([Count("served", "capable", *pair) for pair in reasons.items()]) == (
         "Served 0 requests by the local model, "
         "and 12 requests by the capable model (commonest reason: stuck, 2, then 9 held)."
     )
-    assert tally(Counter()) == "No request reached the gateway."
+    assert tally([]) == "No request reached the gateway."
 
 
 @pytest.mark.parametrize(
@@ -260,5 +290,62 @@ def test_the_commonest_reason_is_one_that_explains():
     ],
 )
 def test_codexs_own_settings_join_the_gateways_before_any_subcommand(given, passed):
-    assert CLIENTS["codex"].arranged(given.split()) == passed.split()
-    assert CLIENTS["claude"].arranged(given.split()) == given.split()
+    assert launch("codex", arguments=given.split()).arguments == [
+        *launch("codex").arguments,
+        *passed.split(),
+    ]
+    assert launch("claude", arguments=given.split()).arguments[2:] == given.split()
+
+
+async def test_named_keys_a_local_passthrough_and_a_failure(run, backend, tmp_path):
+    tables = {
+        "routes.near": {"id": "near", "type": "passthrough", "target": "local"},
+        "keys.ann": {"key_env": "ANN", "routes": ["gw"]},
+        "keys.bob": {"key_env": "BOB", "routes": ["near"]},
+    }
+    (tmp_path / "vouchgate.toml").write_text(config_text(backend.url, tables=tables))
+    backend.on(serve=["Fine.", error(500)])
+    process = await run("--route=near", "--", "One?", "Two?", ANN="a", BOB="b", **ENVIRON)
+    assert (await ended(process))[2][-1].endswith(
+        "1 request by the local model (commonest reason: passthrough, 1), "
+        "and 0 requests by the capable model. 1 request failed."
+    )
+
+
+async def test_a_named_key_is_offered_only_its_own_routes(start):
+    gateway = await start(tables={"keys.ann": {"key_env": "ADMIN_KEYS", "routes": ["direct"]}})
+    running = await running_gateway(port_of(gateway), "admin-key")
+    assert [route.id for route in running.routes] == ["direct"]
+
+
+@pytest.mark.parametrize(
+    "place", ["home/.claude/settings.json", ".claude/settings.json", ".claude/settings.local.json"]
+)
+def test_the_users_own_status_line_and_headers_stay(place):
+    assert shlex.split(claude_settings()["statusLine"]["command"])[-1] == "it's $mine"
+    own = {"statusLine": {"command": "mine"}, "env": {"ANTHROPIC_CUSTOM_HEADERS": "x-team: a"}}
+    given = claude_settings(arguments=[f"--settings={json.dumps(own)}"])
+    assert given["statusLine"] == own["statusLine"]
+    write(place, json.dumps(own))
+    beside = claude_settings(requested_id="gw")
+    assert "statusLine" not in beside
+    headers = beside["env"]["ANTHROPIC_CUSTOM_HEADERS"].splitlines()
+    assert {"x-team: a", "x-vouchgate-route: gw"} < set(headers)
+
+
+def test_a_given_files_rules_keep_their_meaning(tmp_path):
+    write("team/own.json", '{"permissions": {"deny": ["Read(/keys/**)", "Read(//etc/**)"]}}')
+    rules = claude_settings(arguments=["--settings", "team/own.json"])["permissions"]["deny"]
+    assert rules == [f"Read(/{tmp_path.resolve()}/team/keys/**)", "Read(//etc/**)"]
+    with pytest.raises(SetupError, match="--settings must be"):
+        claude_settings(arguments=["--settings", "absent.json"])
+
+
+def test_a_model_that_the_user_picked_is_not_replaced():
+    write("home/.claude/settings.json", '{"model": "haiku"}')
+    write("home/.codex/config.toml", 'model = "gpt-5-mini"')
+    variables = launch("claude", requested_id="gw", cloud={"id": "claude-opus-5"}).variables
+    assert not [name for name in variables if name.endswith("_MODEL")]
+    assert 'model="gw"' not in launch("codex", requested_id="gw", cloud={"id": "gpt-6"}).arguments
+    tier = {"ANTHROPIC_MODEL": "gw:local"}
+    assert "ANTHROPIC_MODEL" not in launch("claude", environ=tier).variables

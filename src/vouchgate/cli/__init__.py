@@ -1,10 +1,11 @@
 """The `vouchgate` command. Each command imports what it needs when it runs, so help is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from vouchgate.cli import calibrate, demo, doctor, evaluate, init, reports, run, serve
+from vouchgate.cli import calibrate, demo, doctor, evaluate, init, live, reports, run, serve
 from vouchgate.cli.terminal import printable
 from vouchgate.errors import VouchgateError
 
@@ -20,11 +21,31 @@ app.command()(init.init)
 app.command()(doctor.doctor)
 app.command()(serve.serve)
 app.command()(run.run)
+app.command()(live.status)
+app.command()(live.watch)
 app.command("eval")(evaluate.evaluate)
 app.command()(reports.explain)
 app.command()(reports.stats)
 app.command()(reports.feedback)
 app.command()(calibrate.calibrate)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"vouchgate {version('vouchgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from vouchgate.cli.serve import DEFAULT_CONFIG, DEFAULT_PORT, ConfigFile, DataDi
 from vouchgate.cli.terminal import printable
 from vouchgate.errors import SetupError
 
-_ROUTE_HELP = "The route, in place of the one that suits the client."
+_ROUTE_HELP = "Confine the client to this route, whichever model it names."
 _PORT_HELP = "Where to look for a running gateway; 0 for nowhere."
 
 

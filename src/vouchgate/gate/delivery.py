@@ -25,6 +25,7 @@ from vouchgate.wire.inbound import Restorer, StreamTranslator
 from vouchgate.wire.mending import Mender
 from vouchgate.wire.outbound import can_forward
 from vouchgate.wire.quirks import refuses_signature
+from vouchgate.wire.reply_ids import id_in_body, id_in_frames
 from vouchgate.wire.usage import reports_error
 
 Body = bytes | AsyncIterator[bytes]
@@ -53,6 +54,7 @@ class Delivery:
         model = journey.first_choice()
         if trace.tier is Tier.LOCAL:
             self._name(model)
+            trace.reply_id = None  # a hedge that lost may have left its own
             if journey.failure:
                 raise BackendError(*journey.failure)
             trace.add("deliver", "the attempt")
@@ -121,7 +123,9 @@ class Delivery:
         wire, request = self._incoming.wire, self._incoming.request
         if attempt.sent and (as_sent := wire.replay(attempt.sent, attempt.reply, request)):
             mender = self._mender()
-            return mender.feed(as_sent) if request.stream else mender.whole(as_sent)
+            body = mender.feed(as_sent) if request.stream else mender.whole(as_sent)
+            self._trace.reply_id = id_in_frames(body) if request.stream else id_in_body(body)
+            return body
         stamp = self._incoming.stamp(model.id)
         if not request.stream:
             return wire.encode_reply(attempt.reply, request, stamp)
@@ -195,7 +199,9 @@ class Delivery:
             if model.has_successor and reports_error(body):
                 model.wire.decode_reply(body)  # raises an error that came inside a 200
             await self._bind_signatures(body, model)
-            return self._mender().whole(body)
+            body = self._mender().whole(body)
+            self._trace.reply_id = id_in_body(body)
+            return body
         events = Restorer(incoming.request, model.wire).restore(model.wire.decode_reply(body))
         stamp = incoming.stamp(model.id)
         return incoming.wire.encode_reply(assemble(events), incoming.request, stamp)
@@ -209,10 +215,11 @@ class Delivery:
                 yield translated
 
     async def _mended(self, blocks: AsyncIterator[bytes], model: Model) -> AsyncIterator[bytes]:
-        mender = self._mender()
+        mender, trace = self._mender(), self._trace
         async for block in blocks:
             await self._bind_signatures(block, model)  # before the client can send any of them back
             if mended := mender.feed(block):
+                trace.reply_id = trace.reply_id or id_in_frames(mended)
                 yield mended
 
     def _mender(self) -> Mender:

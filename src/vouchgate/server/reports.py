@@ -19,6 +19,7 @@ from vouchgate.observe.ledger.feedback import give_feedback
 from vouchgate.observe.ledger.reader import Filter, Reader, reading
 from vouchgate.observe.ledger.rows import BACKGROUND
 from vouchgate.observe.ledger.writer import BATCH_SECONDS
+from vouchgate.observe.run_status import run_status
 from vouchgate.observe.stats.export import as_csv
 from vouchgate.observe.stats.report import stats
 from vouchgate.observe.units import parse_since
@@ -47,6 +48,7 @@ class Reports:
         app.router.add_get("/v1/stats", self._stats)
         app.router.add_get("/v1/decisions", self._decisions)
         app.router.add_get("/v1/decisions/{id}", self._decision)
+        app.router.add_get("/v1/runs/{id}", self._run)
         app.router.add_post("/v1/feedback", self._feedback)
         app.on_cleanup.append(self._close)
 
@@ -79,6 +81,10 @@ class Reports:
 
     async def _decision(self, http: web.Request) -> web.Response:
         return _json(await self._explain(_filter(http), http.match_info["id"]))
+
+    async def _run(self, http: web.Request) -> web.Response:
+        run = http.match_info["id"]
+        return _json(await self._read(_filter(http), lambda reader: run_status(reader, run)))
 
     async def _feedback(self, http: web.Request) -> web.Response:
         fields = read_object(await read_body(http, self._gate.runtime.config.server.max_body_bytes))

@@ -75,6 +75,7 @@ class Trace(Struct):
     is_shadow: bool = False
     # The end
     outcome: Outcome = "cancelled"
+    reply_id: str | None = None  # a provider's own, where the client got that
     seconds: float = 0  # until the client's reply ended
     calls: tuple[Call, ...] = ()
     has_work_left: bool = False  # in the background

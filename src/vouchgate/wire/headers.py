@@ -9,6 +9,7 @@ from vouchgate.conversation.identity import Identity
 
 CREDENTIALS = ("authorization", "x-api-key", "api-key")
 GATEWAY_KEY = "x-vouchgate-key"  # for a caller whose credential is meant for the provider
+RUN_HEADER = "x-vouchgate-run"  # requests with the same value are added up together
 ACCOUNTS = ("openai-organization", "openai-project", "chatgpt-account-id")
 _SESSIONS = (
     "x-switchyard-session-id",

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from vouchgate.observe.explain.explanation import Explanation
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
-_ID = "From the x-vouchgate-id header, or the log."
+_ID = "From the x-vouchgate-id header, the log, or the reply's body."
 _SINCE = "An age such as 24h or 7d, or a date such as 2026-03-31."
 
 
@@ -46,7 +46,7 @@ def stats(
 
     if as_json and as_csv:
         raise typer.BadParameter("choose one of --json and --csv.")
-    path = _ledger_in(data_dir)
+    path = ledger_in(data_dir)
     start = parse_since(since, time.time()) if since else None
     with reading(path, Filter(route=printable(route) if route else None, since=start)) as reader:
         figures = stats(reader)
@@ -73,7 +73,7 @@ def feedback(
     if good is None:
         raise typer.BadParameter("give --good or --bad.")
     found = _explanation(decision_id, data_dir)
-    give_feedback(_ledger_in(data_dir), found.id, good=good)
+    give_feedback(ledger_in(data_dir), found.id, good=good)
     typer.echo(printable(f"Noted {found.id}, from {found.model}, as {'good' if good else 'bad'}."))
 
 
@@ -81,7 +81,7 @@ def _explanation(decision_id: str, data_dir: Path | None) -> "Explanation":
     from vouchgate.observe.explain.explanation import absence, explain
     from vouchgate.observe.ledger.reader import reading
 
-    path = _ledger_in(data_dir)
+    path = ledger_in(data_dir)
     with reading(path) as reader:
         found = explain(reader, printable(decision_id.strip()))
     if found is None:
@@ -89,9 +89,9 @@ def _explanation(decision_id: str, data_dir: Path | None) -> "Explanation":
     return found
 
 
-def _ledger_in(data_dir: Path | None) -> Path:
+def ledger_in(data_dir: Path | None) -> Path:
     from vouchgate.database import default_data_dir
-    from vouchgate.observe.ledger.rows import FILE_NAME
+    from vouchgate.observe.ledger.schema import FILE_NAME
 
     folder = data_dir or default_data_dir()
     try:

@@ -21,6 +21,7 @@ from vouchgate.observe.units import moment
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.policy.tool_calls import STUCK_SCORE, STUCK_VOTES
+from vouchgate.wire.reply_ids import decision_named
 
 LATEST = "latest"
 _PREVIEW_CHARACTERS = 160
@@ -105,8 +106,7 @@ def recent(reader: Reader, limit: int) -> list[Summary]:
 
 
 def explain(reader: Reader, decision_id: str) -> Explanation | None:
-    decision_id = decision_id.strip().lower()
-    row = (reader if decision_id == LATEST else reader.narrowed(id=decision_id)).latest()
+    row = _find(reader, decision_id.strip())
     if row is None:
         return None
     found = findings_of(row)
@@ -149,6 +149,14 @@ def absence(decision_id: str) -> str:
         f"The ledger has no decision {clip(decision_id, 60)!r}. A request is recorded when its last"
         " call has ended, by the replica that served it, and is kept for `ledger.retention_days`."
     )
+
+
+def _find(reader: Reader, id: str) -> Row | None:
+    """By `latest`, a decision's id, or that of a reply. Only a provider's has a case."""
+    if id.lower() == LATEST:
+        found = reader.users_latest("id")
+        return reader.narrowed(id=found[0]).latest() if found else None
+    return reader.narrowed(id=decision_named(id)).latest() or reader.narrowed(reply_id=id).latest()
 
 
 def _basics(row: Row) -> dict[str, Any]:

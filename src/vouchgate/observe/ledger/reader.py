@@ -4,15 +4,18 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct, structs
 
 from vouchgate.database import open_database
 from vouchgate.errors import SetupError
-from vouchgate.learning.book import Book
-from vouchgate.observe.ledger.rows import COLUMNS, MIGRATIONS, Row, from_values
+from vouchgate.observe.ledger.schema import MIGRATIONS
+
+if TYPE_CHECKING:  # they bring in most of the gateway, and `status` needs neither
+    from vouchgate.learning.book import Book
+    from vouchgate.observe.ledger.rows import Row
 
 _LOCK_SECONDS = 2
 
@@ -26,6 +29,8 @@ class Filter(Struct, frozen=True, kw_only=True):
     since: float | None = None
     before: float | None = None
     id: str | None = None
+    reply_id: str | None = None
+    run: str | None = None
     conversation: str | None = None
     reason: str | None = None
 
@@ -42,16 +47,26 @@ class Reader:
     def narrowed(self, **more: object) -> "Reader":
         return Reader(self._db, structs.replace(self.only, **more))
 
-    def rows(self, limit: int = -1, *, newest_first: bool = False) -> Iterator[Row]:
+    def rows(self, limit: int = -1, *, newest_first: bool = False) -> Iterator["Row"]:
+        from vouchgate.observe.ledger.rows import COLUMNS, from_values
+
         order = "DESC" if newest_first else "ASC"
         ending = f"ORDER BY time {order}, rowid {order} LIMIT {limit:d}"
         return map(from_values, self.select(",".join(COLUMNS), ending))
 
-    def latest(self) -> Row | None:
+    def latest(self) -> "Row | None":
         return next(self.rows(1, newest_first=True), None)
 
-    def accounts(self) -> dict[str, Book]:
+    def users_latest(self, columns: str) -> tuple[Any, ...] | None:
+        """Of the newest request that was not a background one, or else of the newest."""
+        newest = "ORDER BY time DESC, rowid DESC LIMIT 1"
+        found = next(self.select(columns, f"AND is_background IS NOT 1 {newest}"), None)
+        return found or next(self.select(columns, newest), None)
+
+    def accounts(self) -> dict[str, "Book"]:
         """Each route's loss account, as a gateway last saw it."""
+        from vouchgate.learning.book import Book
+
         found = self._db.execute("SELECT route, book FROM accounts ORDER BY route")
         return {route: msgspec.json.decode(book, type=Book) for route, book in found}
 

@@ -13,13 +13,17 @@ from vouchgate.conversation.clipping import clip
 from vouchgate.conversation.fingerprints import name_of
 from vouchgate.conversation.turns import current_turn
 from vouchgate.errors import RequestError
+from vouchgate.observe.ledger.locality import is_local_passthrough
 from vouchgate.observe.ledger.prompts import prompt_of
 from vouchgate.observe.ledger.rows import BACKGROUND, Row
+from vouchgate.observe.ledger.schema import run_name
 from vouchgate.observe.ledger.writer import Ledger
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.trace.trace import Entry, Trace
 from vouchgate.turns.names import conversation_name
+from vouchgate.wire.background import is_background
+from vouchgate.wire.headers import RUN_HEADER
 
 LONGEST_TEXT = 50_000
 
@@ -57,8 +61,16 @@ def _row(trace: Trace) -> Row:
         trace.outcome,
         trace.seconds,
         key_name=trace.key,
+        reply_id=trace.reply_id,
         calls=trace.calls,
     )
+    headers = trace.incoming.headers
+    run = headers.get(RUN_HEADER)
+    row.run = run_name(run) if run else next(iter(identity.ids), None)
+    row.is_background = trace.reason is Reason.CLIENT_COMPACTION or is_background(
+        headers, trace.incoming.envelope.fields, gated.turn.task if gated.turn else None
+    )
+    row.is_local = is_local_passthrough(trace)
     if trace.reason is not Reason.PASSTHROUGH or len(trace.entries) > 1:  # or `reason` says it all
         row.trace = trace.entries + trace.shadow.entries if trace.shadow else trace.entries
     if gated.turn and gated.prints:

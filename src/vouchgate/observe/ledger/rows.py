@@ -7,43 +7,12 @@ import msgspec
 from msgspec import Struct, structs
 
 from vouchgate.backends.calls import Call
+from vouchgate.observe.ledger.schema import FILE_NAME as FILE_NAME
+from vouchgate.observe.ledger.schema import MIGRATIONS as MIGRATIONS
+from vouchgate.observe.ledger.schema import SAVED as SAVED
 from vouchgate.trace.trace import Entry
 
-FILE_NAME = "ledger.db"
 BACKGROUND = "background"  # the last stage of a row that is still to be amended
-
-# Append only. The version of a file is the number of these that it has been through.
-MIGRATIONS = (
-    (
-        """CREATE TABLE decisions (
-            id TEXT NOT NULL, time REAL NOT NULL, route TEXT NOT NULL, mode TEXT NOT NULL,
-            caller TEXT NOT NULL, outcome TEXT NOT NULL, seconds REAL NOT NULL,
-            tier TEXT, reason TEXT, model TEXT, gate_seconds REAL,
-            spent_usd REAL NOT NULL, unpriced INTEGER NOT NULL, estimated INTEGER NOT NULL,
-            baseline_usd REAL, projected_usd REAL, conversation TEXT, has_steps INTEGER,
-            shadow_tier TEXT, shadow_reason TEXT, branch TEXT, score REAL, threshold REAL,
-            prompt_version TEXT, local_model TEXT, capable_model TEXT, judge_model TEXT,
-            task TEXT, attempt TEXT, answer TEXT, calls TEXT NOT NULL, labels TEXT, evidence TEXT
-        )""",
-        "CREATE INDEX decisions_by_id ON decisions (id)",
-        "CREATE INDEX decisions_by_time ON decisions (time)",
-        "CREATE TABLE drops (time REAL NOT NULL, count INTEGER NOT NULL)",
-        "CREATE TABLE prefixes (key TEXT PRIMARY KEY, time REAL NOT NULL,"
-        " tokens INTEGER NOT NULL, diverted INTEGER NOT NULL) WITHOUT ROWID",
-    ),
-    ("ALTER TABLE decisions ADD COLUMN trace TEXT",),
-    (
-        "ALTER TABLE decisions ADD COLUMN max_loss REAL",
-        "ALTER TABLE decisions ADD COLUMN audit TEXT",
-        "ALTER TABLE decisions ADD COLUMN agrees INTEGER",
-        "ALTER TABLE decisions ADD COLUMN feedback INTEGER",
-        "CREATE TABLE accounts (route TEXT PRIMARY KEY, time REAL NOT NULL, book TEXT NOT NULL)",
-    ),
-    (
-        "CREATE TABLE new_feedback (id TEXT PRIMARY KEY)",
-        "ALTER TABLE decisions ADD COLUMN key_name TEXT",
-    ),
-)
 
 
 class Row(Struct, gc=False):
@@ -81,6 +50,10 @@ class Row(Struct, gc=False):
     agrees: bool | None = None  # an escalated attempt with the capable answer, compared in code
     feedback: bool | None = None  # whether its user found the reply good
     key_name: str | None = None
+    reply_id: str | None = None  # in the body that the client got, if a provider wrote it
+    run: str | None = None  # a hash of the run's id, or else of the client's session's
+    is_background: bool | None = None  # the client's own request, such as for a title
+    is_local: bool | None = None  # a passthrough to a local model
     task: str | None = None  # these three only with `record_text`
     attempt: str | None = None
     answer: str | None = None  # what the client was sent
@@ -104,10 +77,6 @@ class Row(Struct, gc=False):
         return self.baseline_usd - self.spent_usd
 
 
-SAVED = (
-    "CASE WHEN mode IN ('passthrough', 'off') THEN 0"
-    " WHEN NOT unpriced THEN baseline_usd - spent_usd END"
-)
 COLUMNS = Row.__struct_fields__
 _PLAIN = COLUMNS.index("calls")
 _encode = msgspec.json.Encoder().encode

@@ -15,6 +15,7 @@ class Habits:
     title: str
     models: tuple[str, ...] = ()  # one name for each family that it asks for, the usual one first
     formats: tuple[str, ...] = ()  # its vendor's, where its own credential is good
+    vendor: str | None = None  # how its vendor's model names begin
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,15 @@ class RouteChoice:
     route: RouteSummary
     aliased: dict[str, RouteSummary]  # those of the client's own models that an alias serves
     keeps_model: bool  # the client asks for its usual model, and not for the route
+    is_confined: bool = False  # every model name goes to `route`
+    takes_own_names: bool = False  # a model that the user picked means something to the route
+
+    def keeps(self, picked: str) -> bool:
+        """Whether to leave a model that the user picked. The route's own might be dearer."""
+        name = picked.removesuffix(":capable").removesuffix(":local")
+        if name == self.route.id:
+            return True
+        return self.takes_own_names and (self.is_confined or bool(_find(self.reachable, name)))
 
     @property
     def reachable(self) -> list[RouteSummary]:
@@ -29,6 +39,8 @@ class RouteChoice:
 
 
 def choose(routes: list[RouteSummary], requested_id: str | None, client: Habits) -> RouteChoice:
+    if not routes:
+        raise SetupError("The gateway's key may use no route. Put another in VOUCHGATE_KEY.")
     found = {name: candidate for name in client.models if (candidate := _find(routes, name))}
     usual = found.get(client.models[0]) if client.models else None
     route = _best(routes, usual, client) if requested_id is None else _named(routes, requested_id)
@@ -45,7 +57,12 @@ def choose(routes: list[RouteSummary], requested_id: str | None, client: Habits)
         and _can_pay(client, candidate)
         and (forwards(route) or not forwards(candidate))
     }
-    return RouteChoice(route, aliased, route is usual and route.capable.model == ANY_MODEL)
+    is_confined, is_open = requested_id is not None, route.capable.model == ANY_MODEL
+    upstream = route.id if is_open else route.capable.model
+    is_vendors = bool(client.vendor and upstream.startswith(client.vendor))
+    is_vendors |= is_open and route in found.values()
+    keeps_model = is_open and (route is usual or (is_confined and is_vendors))
+    return RouteChoice(route, aliased, keeps_model, is_confined, is_vendors)
 
 
 def forwards(route: RouteSummary) -> bool:
@@ -93,7 +110,8 @@ def _named(routes: list[RouteSummary], requested_id: str) -> RouteSummary:
         if route.id == requested_id:
             return route
     known = ", ".join(route.id for route in routes)
-    raise SetupError(f'--route: there is no route "{requested_id}". The routes are: {known}.')
+    problem = f'there is no route "{requested_id}" that this run may use'
+    raise SetupError(f"--route: {problem}. The routes are: {known}.")
 
 
 def _find(routes: list[RouteSummary], name: str) -> RouteSummary | None:

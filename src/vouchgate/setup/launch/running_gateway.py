@@ -1,10 +1,7 @@
 """A gateway that is running already."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from typing import TypeVar
 
 import aiohttp
@@ -12,7 +9,7 @@ import msgspec
 
 from vouchgate.errors import SetupError
 from vouchgate.observe.ledger.writer import BATCH_SECONDS
-from vouchgate.policy.reasons import Reason
+from vouchgate.observe.run_status import RunStatus
 from vouchgate.server.route_summaries import RouteSummary
 from vouchgate.setup.launch.clients import Link
 from vouchgate.setup.launch.tally import tally
@@ -29,31 +26,45 @@ class _RoutesPage(msgspec.Struct):
     routes: list[RouteSummary]
 
 
-class _Stats(msgspec.Struct):
-    reasons: dict[Reason, int]
+class _Model(msgspec.Struct):
+    id: str
+
+
+class _ModelsPage(msgspec.Struct):
+    data: list[_Model]
 
 
 @dataclass
 class RunningGateway:
     link: Link
-    routes: list[RouteSummary]
-    since: datetime = field(default_factory=lambda: datetime.now(UTC))
+    port: int
+    all_routes: list[RouteSummary]
+    routes: list[RouteSummary]  # those that the key may use
 
     @property
     def whereabouts(self) -> str:
         return f"the gateway at {self.link.url}"
 
-    async def closing_words(self, routes: list[RouteSummary]) -> str:
-        reasons: Counter[Reason] = Counter()
+    @property
+    def status_options(self) -> list[str]:
+        return ["--port", str(self.port)]
+
+    async def can_confine(self) -> bool:
+        """A release that has no page for runs also ignores the route's header."""
+        try:
+            await _get(self.link, "/v1/runs/none", RunStatus)
+        except aiohttp.ClientResponseError as error:
+            return error.status != 404
+        except _NO_ANSWER:
+            return False
+        return True
+
+    async def closing_words(self, run: str) -> str:
         await asyncio.sleep(2 * BATCH_SECONDS)  # each of its workers writes its own last rows
         try:
-            for route in routes:
-                query = {"route": route.id, "since": self.since.isoformat()}
-                reasons.update((await _get(self.link, "/v1/stats", _Stats, query)).reasons)
+            return tally((await _get(self.link, f"/v1/runs/{run}", RunStatus)).counts)
         except _NO_ANSWER:
             return f"There are no figures: {self.whereabouts} does not give them."
-        shared = " That includes any other client on the same route." if reasons.total() else ""
-        return tally(reasons) + shared
 
 
 async def running_gateway(port: int, key: str | None) -> RunningGateway | None:
@@ -65,24 +76,25 @@ async def running_gateway(port: int, key: str | None) -> RunningGateway | None:
     for link in (Link(url), Link(url, key)):
         try:
             routes = (await _get(link, "/v1/routes", _RoutesPage)).routes
+            models = (await _get(link, "/v1/models", _ModelsPage)).data if routes else []
         except aiohttp.ClientResponseError as error:
             if not error.headers or "vouchgate" not in error.headers.get("www-authenticate", ""):
                 return None
         except _NO_ANSWER:
             return None
         else:
-            return RunningGateway(link, routes) if routes else None
+            usable = [route for route in routes if _Model(route.id) in models]
+            return RunningGateway(link, port, routes, usable) if routes else None
     raise SetupError(
         f"The gateway at {url} {'refuses the key' if key else 'needs a key'}. "
         f"Put one of its keys in {KEY_VARIABLE}, or start another gateway with --port 0."
     )
 
 
-async def _get(link: Link, path: str, shape: type[T], query: Mapping[str, str] = {}) -> T:
+async def _get(link: Link, path: str, shape: type[T]) -> T:
     async with aiohttp.request(
         "GET",
         link.url + path,
-        params=query,
         headers={GATEWAY_KEY: link.token},
         timeout=_PATIENCE,
         allow_redirects=False,
