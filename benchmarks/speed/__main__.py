@@ -65,7 +65,7 @@ async def cpu_per_request(client, server, load, requests):
 
 async def latencies(client, server, load):
     seconds = []
-    while sum(seconds) < LATENCY_SECONDS:
+    while len(seconds) < 2 or sum(seconds) < LATENCY_SECONDS:
         seconds.append(await send(client, server, load))
     return seconds
 

@@ -38,7 +38,7 @@ BY_PURPOSE = {
     "readout": scored(-0.01, -5),
     "trajectory": scored(-5, -0.01),
 }
-BY_ATTEMPT = {"/steps": STEP, "/refuses": whole({"refusal": "No."})}
+BY_ATTEMPT = {"/steps": STEP, "/bounded": STEP, "/refuses": whole({"refusal": "No."})}
 STREAM = [
     delta(role="assistant", content=""),
     *(delta(content=f" word{n}") for n in range(CHUNKS)),

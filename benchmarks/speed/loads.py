@@ -96,6 +96,9 @@ PASSTHROUGH = {
 }
 GATED = {
     "a served step": Load(CHAT, chat_history("steps", last=NONCE), 400, "tool_call"),
+    "a served step, with the account and the guard": Load(
+        CHAT, chat_history("bounded", last=NONCE), 400, "tool_call"
+    ),
     "a verified answer": Load(
         CHAT, chat_history("answers", last=NONCE), 400, "verified", new_turns=True
     ),
@@ -129,6 +132,8 @@ target = "cloud"
 
 
 def gated_config(url):
+    routes = dict.fromkeys(("steps", "answers", "refuses"), "")
+    routes["bounded"] = "max_loss = 0.05\nguard_steps = true"
     return passthrough_config(url) + "".join(
         f"""[llm_clients.{name}]
 format = "openai_chat"
@@ -145,8 +150,9 @@ local_target = "{name}"
 cloud_target = "cloud"
 agentic_handoff = true
 compact_handoff = true
+{more}
 """
-        for name in ("steps", "answers", "refuses")
+        for name, more in routes.items()
     )
 
 

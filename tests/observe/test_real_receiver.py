@@ -29,7 +29,7 @@ async def viewer(tmp_path, monkeypatch):
 
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (60, 240))
-    port, drawn = free_port(), bytearray()
+    port, drawn, blocks = free_port(), bytearray(), asyncio.Queue()
     process = await asyncio.create_subprocess_exec(
         *("otel-tui", "--host", "127.0.0.1", "--http", port, "--grpc", free_port()),
         "--disable-internal-metrics",
@@ -41,7 +41,7 @@ async def viewer(tmp_path, monkeypatch):
         preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
     )
     loop = asyncio.get_running_loop()
-    loop.add_reader(screen, lambda: drawn.extend(os.read(screen, 1 << 16)))
+    loop.add_reader(screen, lambda: blocks.put_nowait(os.read(screen, 1 << 16)))
 
     async def shows(words, keys=b""):
         os.write(screen, keys)
@@ -49,7 +49,7 @@ async def viewer(tmp_path, monkeypatch):
             while words.replace(" ", "") not in STYLES.sub("", drawn.decode("latin-1")).replace(
                 " ", ""
             ):
-                await asyncio.sleep(0.05)
+                drawn.extend(await blocks.get())
 
     try:
         async with asyncio.timeout(30):

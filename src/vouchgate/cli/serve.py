@@ -57,11 +57,13 @@ def serve(
     from vouchgate.server.listen import bind, is_loopback, run, url_of
     from vouchgate.server.process import serve_until_stopped
     from vouchgate.server.tls import tls_context
+    from vouchgate.state import require_driver
 
     def read() -> "Config":
         return _with_files(load_config(config_file), tls_cert=tls_cert, tls_key=tls_key)
 
     tls = tls_context(config := read())
+    require_driver(config.state)  # before any worker starts
     start_logging(as_json=log_format == "json")
     for warning in config.notices:
         log.warning("%s: %s", config_file, warning)

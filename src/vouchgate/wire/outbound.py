@@ -5,7 +5,7 @@ from msgspec import Raw, structs
 from vouchgate.conversation.edits import for_another_model, with_one_system_message
 from vouchgate.conversation.request import Origin, Request
 from vouchgate.wire import CHAT, RESPONSES
-from vouchgate.wire.chat.adaptations import no_opaque_data
+from vouchgate.wire.chat.adaptations import has_opaque_data, no_opaque_data
 from vouchgate.wire.documents import Fields, dump, too_deep
 from vouchgate.wire.format import Format
 from vouchgate.wire.portable import portable
@@ -66,4 +66,7 @@ def _encoded(wire: Format, request: Request, *, attempt: bool) -> Fields:
         request = for_another_model(request)
         request = with_one_system_message(request) if wire is CHAT else request
     fields = wire.patch_request(request, dict(origin.fields), origin.decoded)
-    return no_opaque_data(fields) if attempt and wire is CHAT else fields
+    if attempt and wire is CHAT:
+        sources = (message.source or {} for message in origin.decoded.messages)
+        return no_opaque_data(fields) if any(map(has_opaque_data, sources)) else fields
+    return fields

@@ -56,6 +56,16 @@ def signatures_in_details(fields: Fields) -> Fields:
     return each_message(fields, signed)
 
 
+def has_opaque_data(message: Json) -> bool:
+    """For a message that is decoded already, which is quicker than searching its bytes."""
+    if "reasoning_details" in message or "extra_content" in message:
+        return True
+    calls, parts = message.get("tool_calls"), message.get("content")
+    if calls and any("extra_content" in call for call in calls):
+        return True
+    return type(parts) is list and any(part.get("type") == "thinking" for part in parts)
+
+
 def no_opaque_data(fields: Fields) -> Fields:
     """Drop the signatures and the forms of reasoning that only their own provider can read."""
 
