@@ -200,3 +200,10 @@ def test_the_pure_functions_and_the_help_need_no_http_stack():
         "import sys, vouchgate.cli; from vouchgate import decide; print('aiohttp' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("has_folder", [False, True])
+def test_a_cap_that_would_be_forgotten_gets_a_warning(tmp_path, caplog, has_folder):
+    text = config_text("http://127.0.0.1:1", cloud=PRICE, max_spend={"usd": 5, "per": "day"})
+    with vouchgate.Gateway(tomllib.loads(text), data_dir=tmp_path if has_folder else None):
+        assert ("`max_spend`" in caplog.text) is not has_folder

@@ -9,7 +9,7 @@ from msgspec import structs
 from typer.testing import CliRunner
 
 from tests.support.gateway import KEY, config_text, eventually, running_gateway
-from tests.support.histories import BASH, step, user
+from tests.support.histories import BASH, step, system, user
 from tests.support.ledger import PRICED, WITH_TEXT, stored
 from tests.support.process import spawn
 from tests.support.script import HANG, OUTPUT_TOKENS, Say, error, score
@@ -100,6 +100,24 @@ async def test_shadow_traffic_becomes_an_active_calibrated_route(backend, config
         for readout, tier in [(0.84, "local"), (0.83, "capable")]:
             backend.on(readout=score(readout))
             assert (await gateway.chat(f"New {readout}")).tier == tier
+
+
+async def test_what_must_stay_local_is_never_graded(backend, configure):
+    """A private copy of the capable model answered one, and the other is older than the pattern."""
+    own = {"format": "openai_chat", "base_url": f"{backend.url}/v1", "private": True}
+    tables = WITH_TEXT | {
+        "llm_clients.own": own,
+        "targets.copy": {"id": "big", "llm_client": "own"},
+    }
+    kept = {"keep_local": ["ACME"], "tables": tables, "cloud": {"fallbacks": ["copy"]}}
+    good = {"readout": score(0.9)}
+    await serve(backend, configure(), ("Old ACME", good), ("Open", good))
+    await serve(backend, configure(**kept), ([system("ACME"), user("Hidden")], good))
+    result = await calibrate("--yes", "--max-harm", "0.99")
+    assert "2 must stay local" in result.output
+    assert not [call for call in backend.asked("grade") if re.search("ACME|Hidden", call.text)]
+    configure(**kept, far={"private": True})
+    assert "Using 3 of 3" in (await calibrate("--yes")).output
 
 
 async def test_what_is_left_out_is_counted_and_never_graded(backend, configure):

@@ -368,3 +368,17 @@ async def test_a_route_with_a_loss_account_or_fallbacks_is_measured_without_them
     backend.on(attempt=["1", error(500)], readout=score(0.9))
     assert "without `max_loss`" in (await evaluate("--limit", 2, "--concurrency", 1)).stderr
     assert [row["reason"] for row in results()] == ["verified", "local_unavailable"]
+
+
+async def test_what_must_stay_local_is_left_out_and_stops_nothing(backend):
+    configure(backend, keep_local=["ACME"])
+    kept = [{"question": f"What is {n} + 1 at ACME?", "answer": n + 1} for n in range(6)]
+    kept.append({"question": "What is 7 called?", "answer": "ACME"})
+    save([*kept, {"question": "What is 8 + 1?", "answer": 9}])
+    backend.on(grade="yes")
+    result = await evaluate("--grade", "model")
+    assert result.exit_code == 0
+    assert "must stay local: 7" in result.output
+    assert (len(results()), [call for call in backend.calls if "ACME" in call.text]) == (1, [])
+    configure(backend, keep_local=["ACME"], far={"private": True})
+    assert ((await evaluate("--grade", "model")).exit_code, len(results())) == (0, 8)

@@ -10,7 +10,7 @@ from tests.support.gateway import ENVIRON, bearer, config_text
 from tests.support.histories import OK, run
 from tests.support.loss import QUICK, idle, learn, loss_of
 from tests.support.samples import PATHS, question
-from tests.support.script import Say, score
+from tests.support.script import Say, error, score
 from vouchgate.config import parse_config
 from vouchgate.errors import ConfigError
 from vouchgate.state.spent import Period
@@ -53,6 +53,38 @@ async def test_what_needs_no_paid_call_is_still_served(start, backend):
     assert await Agent(gateway, backend).ask(run(OK)) == "tool_call"
     assert (await gateway.chat(model="gw:capable")).status == 402
     assert {call.body["model"] for call in backend.calls} == {"small"}
+
+
+@pytest.mark.parametrize(
+    ("rule", "ending"), [("error", (402, None)), ("local", (200, "over_budget"))]
+)
+async def test_the_local_model_as_a_fallback_does_not_hide_the_cap(start, rule, ending):
+    options = cap(0) | {"cloud": PAID["cloud"] | {"fallbacks": ["local"]}}
+    result = await (await start(**options, over_budget=rule)).chat()
+    assert (result.status, result.reason) == ending
+
+
+@pytest.mark.parametrize("model", ["gw", "direct"])
+@pytest.mark.parametrize("asks", [None, False, True])
+async def test_a_chat_stream_is_charged_by_the_servers_count(start, backend, model, asks):
+    """Only that count has the reasoning that a model does not show."""
+    keys = {"keys.team": {"key_env": "TEAM_KEYS", "max_spend": {"usd": 1, "per": "day"}}}
+    gateway, key = await start(tables=keys, **PAID), bearer("first-key")
+    backend.on(serve="Yes.")
+    options = {} if asks is None else {"stream_options": {"include_usage": asks}}
+    result = await gateway.chat(model=model, stream=True, headers=key, **options)
+    assert (result.text, any(not event["choices"] for event in result.events)) == (
+        "Yes.",
+        bool(asks),
+    )
+    assert result.raw.endswith(b"data: [DONE]\n\n")
+    assert (await gateway.send("GET", "/v1/stats", headers=key)).json["caps"][0]["spent_usd"] == 1
+
+
+async def test_a_server_that_refuses_to_count_a_stream_still_serves(start, backend):
+    refusal = error(400, "Unknown parameter: stream_options")
+    backend.on(serve=lambda call: refusal if "stream_options" in call.body else "Yes.")
+    assert (await (await start(**cap(5))).chat(stream=True)).text == "Yes."
 
 
 async def test_audits_count_and_over_budget_answers_are_outside_the_account(
@@ -119,6 +151,30 @@ async def test_a_named_key_has_its_own_cap_routes_and_figures(start, tmp_path):
     }
     own = (await gateway.send("GET", "/v1/stats", headers=team)).json
     assert ([*own["keys"]], own["caps"][0]["spent_usd"]) == (["team"], 2)
+
+
+async def test_a_key_learns_nothing_of_other_routes(start):
+    hidden = {"id": "hidden", "type": "vgr", "mode": "active", "max_loss": 0.05}
+    hidden |= {"local_target": "local", "cloud_target": "cloud"}
+    gateway = await start(tables=KEYS | {"routes.hidden": hidden}, **PAID)
+    for key, sees in (("first-key", False), ("admin-key", True)):
+        paths = ("/v1/models", "/v1/models/absent", "/v1/routes", "/v1/stats")
+        pages = [await gateway.send("GET", path, headers=bearer(key)) for path in paths]
+        pages.append(await gateway.chat(model="absent", headers=bearer(key)))
+        assert [b"hidden" in page.raw for page in pages] == [sees] * 5
+        card = await gateway.send("GET", "/v1/models/hidden", headers=bearer(key))
+        assert card.status == (200 if sees else 403)
+
+
+async def test_a_key_finds_no_other_keys_run_or_reply(start, tmp_path):
+    gateway = await start(tmp_path, tables=KEYS, **PAID)
+    team, owner, run = bearer("first-key"), bearer("admin-key"), {"x-vouchgate-run": "one"}
+    await gateway.chat(headers=team | run)
+    reply = (await gateway.chat(headers=owner | run)).json["id"]
+    for key, requests, status in ((team, 1, 404), (owner, 2, 200)):
+        page = (await gateway.send("GET", "/v1/runs/one", headers=key)).json
+        assert (page["counts"][0]["requests"], page["spent_usd"]) == (requests, requests)
+        assert (await gateway.send("GET", f"/v1/decisions/{reply}", headers=key)).status == status
 
 
 @pytest.mark.parametrize(

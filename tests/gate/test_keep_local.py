@@ -54,6 +54,7 @@ async def test_no_other_server_ever_sees_the_mark(split, backend, other, always_
         ),
         **some(guard_steps=True, review_final=True, hedge_after_seconds=0.001, stream_early=True),
         **some(escalate_on_regenerate=True, local={"fallbacks": ["spare"]}, latch_escalation=True),
+        **some(cloud={"fallbacks": ["local"]}),
         **COMPACTED,
     )
     push = Say(calls=[("bash", {"command": "git push"})])
@@ -140,6 +141,16 @@ async def test_a_failed_attempt_is_an_error_that_says_why(split, backend, attemp
 async def test_a_private_server_may_be_called(split, other):
     assert (await (await split(far={"private": True})).chat(MARK)).reason == "unverified"
     assert leaks(other) == ["serve"]
+
+
+@pytest.mark.parametrize("mode", ["active", "shadow", "off"])
+@pytest.mark.parametrize("is_killed", [False, True])
+async def test_falling_back_to_the_local_model_is_no_escalation(split, backend, mode, is_killed):
+    gateway = await split(cloud={"fallbacks": ["local"]}, mode=mode)
+    await gateway.kill_switch(is_killed)
+    results = [await gateway.chat(MARK, model=name) for name in ("gw", "gw:capable")]
+    assert {(one.status, one.tier, one.reason) for one in results} == {(200, "local", "kept_local")}
+    assert not backend.asked("serve")
 
 
 async def test_a_stored_response_keeps_its_conversation_local(split, other):

@@ -151,3 +151,22 @@ async def test_a_program_that_never_closes(backend, receiver, tmp_path, monkeypa
     (root,) = receiver.named("chat gw")
     assert root.parent_span_id == (receiver.named("job")[0].span_id if has_provider else b"")
     assert (receiver.service == "vouchgate") is not has_provider
+
+
+async def test_embeddings_and_completions_have_their_own_names(backend, receiver, monkeypatch):
+    monkeypatch.setenv(CAPTURE, "true")
+    usage = {"prompt_tokens": 4, "total_tokens": 4}
+    backend.pages["/v1/embeddings"] = {"data": [{"index": 0, "embedding": [0.5]}], "usage": usage}
+    backend.pages["/v1/completions"] = {"choices": [{"index": 0, "text": "Hi"}], "usage": usage}
+    async with running_gateway(config_text(backend.url)) as gateway:
+        await gateway.send("POST", "/v1/embeddings", json={"model": "gw", "input": "Bluebird"})
+        await gateway.send("POST", "/v1/completions", json={"model": "gw", "prompt": "Bluebird"})
+    operations = {s.name: plain(s.attributes).get("gen_ai.operation.name") for s in receiver.spans}
+    assert {name: operation for name, operation in operations.items() if operation} == {
+        "embeddings gw": "embeddings",
+        "embeddings small": "embeddings",
+        "text_completion gw": "text_completion",
+        "text_completion big": "text_completion",
+    }
+    assert plain(receiver.named("embeddings small")[0].attributes)["gen_ai.usage.input_tokens"] == 4
+    assert b"Bluebird" not in receiver.raw

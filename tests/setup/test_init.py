@@ -1,5 +1,6 @@
 import asyncio
 import io
+import json
 import sys
 import tomllib
 from dataclasses import replace
@@ -8,11 +9,17 @@ import pytest
 
 from tests.support.backend import scripted_backend
 from tests.support.gateway import KEY, running_gateway
+from tests.support.loss import agreeing
+from tests.support.process import finished, logged, serving
 from tests.support.script import error, score
 from vouchgate.cli import main
 from vouchgate.config import load_config
+from vouchgate.observe.units import dollars
+from vouchgate.server.route_summaries import route_summaries
 from vouchgate.setup.init.measure import deadline_for
 from vouchgate.setup.init.presets import PRESETS
+from vouchgate.setup.launch.client_route import choose
+from vouchgate.setup.launch.clients import CLIENTS, Link, Run
 
 
 class Keyboard(io.StringIO):
@@ -305,6 +312,70 @@ async def test_what_init_writes_counts_dollars_and_keeps_to_a_cheap_pick(
         assert not backend.asked("serve")
         assert float((await gateway.chat(model="assistant")).headers["x-vouchgate-cost"]) > 0
         assert (await gateway.send("GET", "/v1/stats")).json["saved_usd"] > 0
+
+
+@pytest.mark.parametrize(("agents", "again"), [(None, "regenerated"), (True, "verified")])
+async def test_asking_again_escalates_in_chat_alone(init, flags, file, backend, agents, again):
+    await init(flags | {"agents": agents, "no_max_loss": True, "deadline_seconds": 30})
+    backend.on(readout=score(0.9))
+    async with running_gateway(load_config(file)) as gateway:
+        reasons = [(await gateway.chat(model="assistant")).reason for _ in range(2)]
+    assert reasons == ["verified", again]
+
+
+@pytest.mark.parametrize(
+    ("client", "capable", "model", "pick", "sent"),
+    [
+        ("claude", "openai", "gpt-5", "claude-haiku-4-5", []),
+        ("claude", "openai", "gpt-5", "opus", ["gpt-5"]),
+        ("claude", "anthropic", "claude-opus-5", "sonnet", ["claude-sonnet-5"]),
+        ("codex", "anthropic", "claude-opus-5", "gpt-5-mini", []),
+        ("codex", "anthropic", "claude-opus-5", "o4-mini", []),
+        ("codex", "openai", "gpt-5", "o4-mini", ["o4-mini"]),
+    ],
+)
+async def test_a_run_never_escalates_past_the_users_pick(
+    init, flags, file, backend, monkeypatch, client, capable, model, pick, sent
+):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    chosen = {"capable": capable, "capable_model": model, "agents": True, "deadline_seconds": 30}
+    await init(flags | chosen)
+    config, agent, folder = load_config(file), CLIENTS[client], file.parent
+    (folder / "config.toml").write_text(f'model = "{pick}"')
+    run = Run(
+        id="one",
+        link=Link("http://127.0.0.1:1"),
+        choice=choose(route_summaries(config), None, agent.habits),
+        arguments=[],
+        environ={"HOME": str(folder), "CODEX_HOME": str(folder), "ANTHROPIC_MODEL": pick},
+        status_options=[],
+        folder=folder,
+    )
+    launch = agent.launch(run)
+    is_replaced = "ANTHROPIC_MODEL" in launch.variables or "model=" in str(launch.arguments)
+    name = {"opus": "claude-opus-5", "sonnet": "claude-sonnet-5"}.get(pick, pick)
+    async with running_gateway(config) as gateway:
+        result = await gateway.chat(model=run.choice.route.id if is_replaced else name)
+    assert (result.status, [call.body["model"] for call in backend.asked("serve")]) == (200, sent)
+
+
+@pytest.mark.operations
+async def test_from_init_to_a_saving_in_dollars(init, flags, file, backend):
+    """With every default, and the real commands."""
+    await init(flags | {"capable_model": "gpt-5"})
+    assert "price" not in file.read_text()
+    agreeing(backend)
+    async with serving("serve") as gateway:
+        draining = asyncio.create_task(logged(gateway, "never"))  # or the log would fill its pipe
+        for number in range(400):
+            await gateway.chat(f"Question {number}?", model="assistant")
+        draining.cancel()
+        gateway.process.terminate()
+        await gateway.process.wait()
+    stats = json.loads((await finished("stats", "--json"))[1])
+    assert (stats["unpriced_requests"], stats["saved_usd"] > 0) == (0, True)
+    assert dollars(stats["saved_usd"]) in (await finished("stats"))[1]
+    assert f"{dollars(stats['saved_usd'])} saved" in (await finished("status"))[1]
 
 
 async def test_anthropic_is_asked_for_all_its_models(init, flags, backend, monkeypatch):

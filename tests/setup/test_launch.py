@@ -349,3 +349,55 @@ def test_a_model_that_the_user_picked_is_not_replaced():
     assert 'model="gw"' not in launch("codex", requested_id="gw", cloud={"id": "gpt-6"}).arguments
     tier = {"ANTHROPIC_MODEL": "gw:local"}
     assert "ANTHROPIC_MODEL" not in launch("claude", environ=tier).variables
+
+
+@pytest.mark.parametrize(("rule", "is_kept"), [("allow", False), ("local", True), ("error", True)])
+@pytest.mark.parametrize("requested_id", [None, "gw"])
+def test_a_pick_reaches_a_route_that_compares_prices(rule, is_kept, requested_id):
+    options = {"aliases": ["claude-*", "o4-*"], "dearer_than_picked": rule}
+
+    def is_replaced(picked):
+        environ = {"ANTHROPIC_MODEL": picked}
+        launched = launch("claude", environ=environ, requested_id=requested_id, **options)
+        return "ANTHROPIC_MODEL" in launched.variables
+
+    for picked in ("sonnet", "sonnet[1m]", "opusplan", "claude-haiku-4-5"):
+        assert is_replaced(picked) is not is_kept
+    assert is_replaced("") and is_replaced("qwen3")
+    write("home/.codex/config.toml", 'model = "o4-mini"')
+    arguments = launch("codex", requested_id=requested_id, **options).arguments
+    assert ('model="gw"' in arguments) is not is_kept
+
+
+@pytest.mark.parametrize("file", ["managed-settings.json", "managed-settings.d/10-team.json"])
+@pytest.mark.parametrize("variable", ["ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS"])
+def test_managed_settings_that_outrank_a_route_stop_the_run(tmp_path, monkeypatch, file, variable):
+    folders = "vouchgate.setup.launch.claude_settings._MANAGED_FOLDERS"
+    monkeypatch.setattr(folders, [tmp_path / "managed"])
+    write(f"managed/{file}", json.dumps({"env": {"OTHER": "x"}}))
+    assert "x-vouchgate-route: gw" in str(launch("claude", requested_id="gw").variables)
+    write(f"managed/{file}", json.dumps({"env": {variable: "x"}}))
+    with pytest.raises(SetupError, match="--route cannot confine Claude Code"):
+        launch("claude", requested_id="gw")
+    assert "x-vouchgate-route" not in str(launch("claude").variables)
+
+
+@pytest.mark.operations
+async def test_a_gateway_too_old_to_confine_stops_the_run(run, backend, gateway):
+    """It has a page of routes, and none for runs."""
+    backend.pages["/v1/routes"] = (await gateway.send("GET", "/v1/routes")).json
+    status, stdout, (said,) = await ended(
+        await run("--route=gw", "--", "Hi", port=port_of(backend))
+    )
+    assert (status, stdout) == (2, "")
+    assert "cannot confine a client. Upgrade it" in said
+    assert not any(call.raw for call in backend.calls)
+
+
+@pytest.mark.operations
+async def test_a_key_for_some_routes_reuses_the_running_gateway(run, backend, start, tmp_path):
+    tables = {"keys.ann": {"key_env": "ADMIN_KEYS", "routes": ["gw"]}}
+    gateway = await start(tables=tables)
+    (tmp_path / "vouchgate.toml").write_text(config_text(backend.url, tables=tables))
+    process = await run("--route=gw", "--", "Hi", port=port_of(gateway), ADMIN_KEYS="admin-key")
+    assert ((await ended(process))[1], len(gateway.decisions)) == ("capable answer\n", 1)

@@ -2,7 +2,9 @@
 
 import asyncio
 import signal
+from collections import Counter
 from contextlib import AsyncExitStack
+from itertools import count
 
 import pytest
 
@@ -11,7 +13,7 @@ from tests.support.gateway import config_text, eventually
 from tests.support.loss import QUICK, agreeing, idle, learn, loss_of
 from tests.support.process import serving
 from tests.support.redis_server import running_redis
-from tests.support.script import Say
+from tests.support.script import OUTPUT_TOKENS, Say
 from vouchgate.errors import SetupError
 from vouchgate.state.redis import RedisStore
 
@@ -37,6 +39,41 @@ async def until(attempt):
     async with asyncio.timeout(60):
         while not await attempt():  # noqa: ASYNC110
             await asyncio.sleep(0.1)
+
+
+async def test_a_cap_holds_under_load_and_counts_what_the_backend_did(backend, redis, tmp_path):
+    cap, clients, config = 60, 12, tmp_path / "gate.toml"
+    text = config_text(
+        backend.url,
+        tables={"state": {"url": redis.url}},
+        cloud={"price": {"input": 0, "output": 1e6 / OUTPUT_TOKENS}},  # a dollar for each call
+        cloud_judge_target="cloud",
+        max_spend={"usd": cap, "per": "month"},
+    )
+    config.write_text(text)
+    backend.on(typing="answer", serve=Say("Yes.", delay=0.02))
+    command, numbers = ("serve", "--config", config, "--data-dir"), count()
+
+    async def client(replica):
+        statuses = []
+        while 402 not in statuses:
+            number = next(numbers)
+            statuses.append((await replica.chat(f"{number}?", stream=number % 2 == 0)).status)
+            assert statuses[-1] in (200, 402)
+        return statuses.count(200)
+
+    async def spent(replica):
+        return (await replica.send("GET", "/v1/stats")).json["caps"][0]["spent_usd"]
+
+    async with serving(*command, tmp_path / "a") as one, serving(*command, tmp_path / "b") as other:
+        served = await asyncio.gather(*map(client, [one, other] * (clients // 2)))
+        paid = [call.purpose for call in backend.calls if call.body["model"] == "big"]
+        assert [await spent(one), await spent(other)] == [len(paid)] * 2
+    assert min(sum(served[::2]), sum(served[1::2])) > 0
+    assert Counter(paid) == dict.fromkeys(("answer", "evidence", "serve"), sum(served))
+    assert cap <= len(paid) < cap + 3 * clients
+    async with serving(*command, tmp_path / "c") as new:
+        assert ((await new.chat()).status, await spent(new)) == (402, len(paid))
 
 
 @with_and_without_ids

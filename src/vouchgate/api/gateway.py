@@ -20,8 +20,14 @@ from vouchgate.config import Config, load_config
 from vouchgate.config.from_dict import config_from_dict
 from vouchgate.errors import RequestError
 from vouchgate.gate.gate import Gate
+from vouchgate.gate.spending import all_limits
 
 log = logging.getLogger(__name__)
+
+_FORGETS_SPEND = (
+    "`max_spend` counts only what this Gateway spends until it closes."
+    " For a cap that lasts, pass `data_dir` or set `state.url`."
+)
 
 
 class Gateway:
@@ -43,6 +49,8 @@ class Gateway:
             config = load_config(config)
         for warning in config.warnings:
             log.warning("%s", warning)
+        if any(all_limits(config)) and not (data_dir or config.state.url):
+            log.warning(_FORGETS_SPEND)
         self._new_gate = partial(Gate, config, data_dir=Path(data_dir) if data_dir else None)
         self._lock = threading.Lock()
         self._thread = self._open()

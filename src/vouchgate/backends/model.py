@@ -19,7 +19,7 @@ from vouchgate.conversation.request import Request
 from vouchgate.errors import BackendError
 from vouchgate.offload import offload
 from vouchgate.wire import CHAT, quirks
-from vouchgate.wire.chat import own_logprobs
+from vouchgate.wire.chat import own_logprobs, stream_usage
 from vouchgate.wire.chat.adaptations import reasoning_on_calls
 from vouchgate.wire.corrections import Leeway
 from vouchgate.wire.documents import Fields, dump, salvage
@@ -151,6 +151,8 @@ class Model:
     async def _post(
         self, fields: Fields, purpose: Purpose, leeway: Leeway, *, relayed: bool = False
     ) -> Response:
+        if relayed and self.caller.is_capped and self.wire is CHAT:
+            fields = stream_usage.asking_for_usage(fields)
         lessons = self.server.lessons(self.id)
         known = self.server.needs(self.id) if self.wire is CHAT else None
         # A Chat client's own request keeps its bytes and goes unread, unless the model minds.

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from vouchgate.backends.http import Purpose
-from vouchgate.config import ANY_MODEL, GatedRoute, price_list
+from vouchgate.config import ANY_MODEL, Config, GatedRoute, price_list
 from vouchgate.config.pricing import price_of
 from vouchgate.config.spending import free_targets, price_advice, targets_of
 from vouchgate.errors import RequestError
@@ -13,6 +13,8 @@ from vouchgate.gate.spending import limits_of
 from vouchgate.observe.caps import CapFigures
 from vouchgate.offload import offload
 from vouchgate.policy.reasons import Reason, Tier
+
+MUST_STAY_LOCAL = "it must stay local"  # `calibrate` finds these words in the ledger
 
 
 async def confine(journey: Journey) -> None:
@@ -28,6 +30,7 @@ async def confine(journey: Journey) -> None:
     await _keep_to_picked_price(journey)
     if limits:
         _refuse_uncounted(journey)
+        trace.incoming.caller.is_capped = True
     if trace.asked_tier or not journey.plan.may_call(trace.route.capable, Purpose.AUDIT):
         journey.account = None
 
@@ -43,16 +46,19 @@ async def keep_private(journey: Journey) -> None:
         return
     incoming = trace.incoming
     if cause := await offload(scanner.cause, incoming.envelope.fields, incoming.identity.caller):
-        corner = Corner(Reason.KEPT_LOCAL, f"it must stay local, as {cause}")
-        _confine(journey, private_targets(journey), corner)
+        keep_local(journey, cause)
 
 
-def private_targets(journey: Journey) -> set[str]:
-    config = journey.trace.config
+def keep_local(journey: Journey, cause: str) -> None:
+    corner = Corner(Reason.KEPT_LOCAL, f"{MUST_STAY_LOCAL}, as {cause}")
+    _confine(journey, private_targets(journey.trace.config, journey.route), corner)
+
+
+def private_targets(config: Config, route: GatedRoute) -> set[str]:
     marked = {
         name for name, one in config.targets.items() if config.clients[one.llm_client].private
     }
-    return {journey.route.local_target, *marked}
+    return {route.local_target, *marked}
 
 
 def _stop_paying(journey: Journey, cap: CapFigures) -> None:
@@ -115,8 +121,14 @@ async def _keep_to_picked_price(journey: Journey) -> None:
 def _confine(journey: Journey, targets: set[str], corner: Corner) -> None:
     journey.plan.confine(targets)
     journey.trace.add("confine", corner.why)
-    if (
-        not journey.plan.may_call(journey.trace.route.capable, Purpose.SERVE)
-        or corner.reason is Reason.REQUESTED
-    ):
+    if not _can_escalate(journey):
         journey.corner = journey.corner or corner
+
+
+def _can_escalate(journey: Journey) -> bool:
+    """The local model may be the capable one's fallback, but asking it again is no escalation."""
+    route = journey.trace.route
+    stronger = set(journey.trace.config.with_fallbacks(route.capable))
+    if isinstance(route, GatedRoute):
+        stronger.discard(route.local_target)
+    return not stronger.isdisjoint(journey.plan.allowed or ())

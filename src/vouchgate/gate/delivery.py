@@ -20,6 +20,8 @@ from vouchgate.offload import offload
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.state.signatures import Signatures
 from vouchgate.trace.trace import Outcome
+from vouchgate.wire import CHAT
+from vouchgate.wire.chat.stream_usage import asks_for_usage, without_usage
 from vouchgate.wire.documents import check_reply
 from vouchgate.wire.inbound import Restorer, StreamTranslator
 from vouchgate.wire.mending import Mender
@@ -215,10 +217,12 @@ class Delivery:
                 yield translated
 
     async def _mended(self, blocks: AsyncIterator[bytes], model: Model) -> AsyncIterator[bytes]:
-        mender, trace = self._mender(), self._trace
+        mender, trace, incoming = self._mender(), self._trace, self._incoming
+        is_counted = incoming.caller.is_capped and model.wire is CHAT
+        hides_usage = is_counted and not asks_for_usage(incoming.envelope.fields)
         async for block in blocks:
             await self._bind_signatures(block, model)  # before the client can send any of them back
-            if mended := mender.feed(block):
+            if mended := mender.feed(without_usage(block) if hides_usage else block):
                 trace.reply_id = trace.reply_id or id_in_frames(mended)
                 yield mended
 

@@ -8,10 +8,10 @@ from vouchgate.backends.http import Purpose
 from vouchgate.backends.plain_model import PlainModel
 from vouchgate.config import GatedRoute, PassthroughRoute
 from vouchgate.errors import BackendError, RequestError
-from vouchgate.gate.confinement import confine, private_targets
+from vouchgate.gate.confinement import confine, keep_local
 from vouchgate.gate.delivery import Body
 from vouchgate.gate.gate import Gate
-from vouchgate.gate.journey import Corner, Journey
+from vouchgate.gate.journey import Journey
 from vouchgate.policy.reasons import Reason, Tier
 from vouchgate.wire.plain_calls import PlainCall, has_text_prompt
 
@@ -87,13 +87,9 @@ def _pin_to_one_model(journey: Journey) -> None:
 
 
 def _keep_unreadable_local(journey: Journey) -> None:
-    trace, route = journey.trace, journey.route
-    if route.id not in journey.runtime.scanners or has_text_prompt(trace.incoming.envelope.fields):
-        return
-    journey.plan.confine(private_targets(journey))
-    trace.add("confine", why := "it must stay local, as its prompt is not text")
-    if not journey.plan.may_call(route.capable, Purpose.SERVE):
-        journey.corner = Corner(Reason.KEPT_LOCAL, why)
+    is_scanned = journey.route.id in journey.runtime.scanners
+    if is_scanned and not has_text_prompt(journey.trace.incoming.envelope.fields):
+        keep_local(journey, "its prompt is not text")
 
 
 async def _call(journey: Journey, target: str, call: PlainCall, until: AsyncExitStack) -> Body:

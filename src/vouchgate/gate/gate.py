@@ -98,11 +98,10 @@ class Gate:
         """Find the request's route. Raises `RequestError`."""
         runtime = runtime or self.runtime
         config, headers = runtime.config, incoming.headers
-        route, tier, incoming.caller.model = runtime.routes.choose(incoming.envelope.model, headers)
         key = config.key_name(headers.get(GATEWAY_KEY))
-        if not config.may_use(key, route):
-            message = f'This key may not use the route "{route.id}".'
-            raise RequestError(message, status=403, code="route_not_allowed")
+        route, tier, incoming.caller.model = runtime.routes.choose(
+            incoming.envelope.model, headers, partial(config.may_use, key)
+        )
         trace = Trace(incoming, config, route, key, tier)
         journey = self._journey(trace, runtime, self._state)
         exports_text = self._spans and self._spans.with_text

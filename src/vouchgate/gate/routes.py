@@ -1,6 +1,6 @@
 """Find the route for the model name that a client sent."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Generic, TypeVar
 from urllib.parse import unquote
@@ -11,6 +11,7 @@ from vouchgate.errors import RequestError
 from vouchgate.policy.reasons import Tier
 
 R = TypeVar("R", bound=Route)
+MayUse = Callable[[Route], bool]
 
 TIER_HEADER = "x-vouchgate-tier"
 ROUTE_HEADER = "x-vouchgate-route"  # it takes every model name to that route
@@ -22,14 +23,19 @@ class Routes(Generic[R]):
     def __init__(self, routes: Iterable[R]) -> None:
         self._by_id = {route.id: route for route in routes}
 
-    def choose(self, name: str, headers: Mapping[str, str]) -> tuple[R, Tier | None, str]:
+    def choose(
+        self, name: str, headers: Mapping[str, str], may_use: MayUse
+    ) -> tuple[R, Tier | None, str]:
         """The route, any tier that was asked for, and the bare name. Raises `RequestError`."""
         pinned = headers.get(ROUTE_HEADER)
         base, _, suffix = name.rpartition(":")
         tier = _TIERS.get(suffix) if base and name not in self._by_id else None
-        route = self._pinned(pinned, name) if pinned else self.find(base if tier else name)
+        route = self._pinned(pinned, name) if pinned else self.find(base if tier else name, may_use)
         if tier and not isinstance(route, GatedRoute):  # it is the model's own tag
-            route, tier = route if pinned else self.find(name), None
+            route, tier = route if pinned else self.find(name, may_use), None
+        if not may_use(route):
+            message = f'This key may not use the route "{route.id}".'
+            raise RequestError(message, status=403, code="route_not_allowed")
         name = base if tier else name
         if given := headers.get(TIER_HEADER, "").strip().lower():
             if given not in _TIERS or tier not in (None, _TIERS[given]):
@@ -47,7 +53,7 @@ class Routes(Generic[R]):
             raise RequestError(message, status=404, code="model_not_found")
         return route
 
-    def find(self, name: str) -> R:
+    def find(self, name: str, is_listed: MayUse = lambda route: True) -> R:
         """By its id, else by the first alias that matches. Raises `RequestError`."""
         if route := self._by_id.get(name):
             return route
@@ -57,7 +63,7 @@ class Routes(Generic[R]):
                     return route
         known = ", ".join(
             f"{route.id} (also {', '.join(route.aliases)})" if route.aliases else route.id
-            for route in self._by_id.values()
+            for route in filter(is_listed, self._by_id.values())
         )
         raise RequestError(
             f"Unknown model {clip(name, 100)!r}. The routes are: {known}.",

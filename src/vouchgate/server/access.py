@@ -75,7 +75,9 @@ class Access:
 
 def require_admin(http: web.Request) -> None:
     if http[VIEWER] is not None:
-        raise RequestError("This needs a key from `server.admin_keys_env`.", status=403)
+        raise RequestError(
+            "This needs a key from `server.admin_keys_env`, or one with `admin = true`.", status=403
+        )
 
 
 def _digest(key: str) -> bytes:

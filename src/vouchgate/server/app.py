@@ -179,22 +179,25 @@ async def _no_websocket(http: web.Request) -> web.Response:
     raise RequestError("There is no WebSocket here. POST to this path instead.", status=426)
 
 
+def _key_name(http: web.Request) -> str | None:
+    return http[_RUNTIME].config.key_name(http[HEADERS].get(GATEWAY_KEY))
+
+
 async def _models(http: web.Request) -> web.Response:
-    config = http[_RUNTIME].config
-    key = config.key_name(http[HEADERS].get(GATEWAY_KEY))
+    config, key = http[_RUNTIME].config, _key_name(http)
     routes = [route for route in config.routes.values() if config.may_use(key, route)]
     return web.json_response(model_list(routes))
 
 
 async def _model(http: web.Request) -> web.Response:
-    route, tier, _ = http[_RUNTIME].routes.choose(http.match_info["name"], {})
+    may_use = partial(http[_RUNTIME].config.may_use, _key_name(http))
+    route, tier, _ = http[_RUNTIME].routes.choose(http.match_info["name"], {}, may_use)
     return web.json_response(model_card(route, tier))
 
 
 async def _routes(http: web.Request) -> web.Response:
-    return web.json_response(
-        {"routes": msgspec.to_builtins(route_summaries(http[_RUNTIME].config))}
-    )
+    routes = route_summaries(http[_RUNTIME].config, _key_name(http))
+    return web.json_response({"routes": msgspec.to_builtins(routes)})
 
 
 async def _health(http: web.Request) -> web.Response:

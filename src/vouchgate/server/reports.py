@@ -62,7 +62,11 @@ class Reports:
         losses = await self._gate.losses(in_full=only.caller is None)
         drops = self._ledger.unstored_drops if self._ledger else 0
         config = self._gate.runtime.config
-        own = key_path("keys", config.key_name(http[HEADERS].get(GATEWAY_KEY)) or "")
+        key = config.key_name(http[HEADERS].get(GATEWAY_KEY))
+        if only.caller is not None:
+            usable = {route.id for route in config.routes.values() if config.may_use(key, route)}
+            losses = {route: loss for route, loss in losses.items() if route in usable}
+        own = key_path("keys", key or "")
         limits = (one for one in all_limits(config) if only.caller is None or one.owner == own)
         caps = [await self._gate.spending.figures(limit) for limit in limits]
         figures = await self._read(

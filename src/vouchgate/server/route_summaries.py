@@ -19,16 +19,20 @@ class Capable(Struct, frozen=True, kw_only=True):
 class RouteSummary(Route, frozen=True, kw_only=True):
     mode: str | None = None
     capable: Capable
+    keeps_to_pick: bool = False  # it calls no model that is dearer than the one named
 
 
-def route_summaries(config: Config) -> list[RouteSummary]:
+def route_summaries(config: Config, key_name: str | None = None) -> list[RouteSummary]:
+    """Of the routes that the key may use."""
     return [
         RouteSummary(
             **{name: getattr(route, name) for name in Route.__struct_fields__},
             mode=route.mode if isinstance(route, GatedRoute) else None,
             capable=_capable(config, route),
+            keeps_to_pick=isinstance(route, GatedRoute) and route.dearer_than_picked != "allow",
         )
         for route in config.routes.values()
+        if config.may_use(key_name, route)
     ]
 
 

@@ -44,7 +44,7 @@ def ledger_labels(
     require_grader(config, route.cloud_target, options.max_spend)
     running = Provenance.of(route, config.targets)
     turns: dict[str, list[ShadowTurn]] = {}
-    sampled = read_turns(options.data_dir, route, running, options.limit, tell)
+    sampled = read_turns(options.data_dir, config, route, options.limit, tell)
     for turn in sorted(sampled, key=lambda turn: turn.branch):
         turns.setdefault(
             turn.branch.value if fit_options.by or fit_options.out else "all", []

@@ -27,7 +27,7 @@ from vouchgate.tuning.evaluation.evaluated_route import EvaluatedRoute
 from vouchgate.tuning.evaluation.plot import plot
 from vouchgate.tuning.evaluation.questions import Question
 from vouchgate.tuning.evaluation.results import Result, ResultsFile
-from vouchgate.tuning.evaluation.runner import Runner, finished
+from vouchgate.tuning.evaluation.runner import Runner, comparable, finished
 from vouchgate.tuning.evaluation.summary import cost, summarise, threshold_curve
 from vouchgate.tuning.spend import SpendCap, require_prices
 
@@ -51,6 +51,7 @@ def run_eval(
     start_logging(level=logging.WARNING)
     try:
         with source as subject:
+            questions = _without_private(questions, subject)
             asker = Asker(subject.config, subject.route, subject.name, options.max_tokens)
             results, problem = run(_answer_all(asker, questions, options))
     except KeyboardInterrupt:
@@ -66,6 +67,14 @@ def run_eval(
         exports.write(options.csv, exports.table(rows, questions))
         tell(f"Table: {options.csv}")
     return 0
+
+
+def _without_private(questions: Sequence[Question], subject: EvaluatedRoute) -> list[Question]:
+    if not (usable := comparable(questions, subject)):
+        raise SetupError("Every question must stay local, so the models cannot be compared.")
+    if kept := len(questions) - len(usable):
+        tell(f"Questions left out because they must stay local: {kept}.")
+    return usable
 
 
 async def _answer_all(

@@ -13,7 +13,7 @@ class VendorAgent:
 
 
 _CLAUDE_CODE = VendorAgent("Claude Code", "anthropic_messages", ("claude-*",))
-_CODEX = VendorAgent("Codex", "openai_responses", ("gpt-*", "codex-*"))
+_CODEX = VendorAgent("Codex", "openai_responses", ("gpt-*", "codex-*", "o[1-9]*"))
 AGENTS = (_CLAUDE_CODE, _CODEX)
 
 

@@ -33,6 +33,11 @@ class RouteChoice:
             return True
         return self.takes_own_names and (self.is_confined or bool(_find(self.reachable, name)))
 
+    def compares_with(self, picked: str) -> bool:
+        """Whether an alias takes the pick to a route that keeps to its price."""
+        name = picked.removesuffix(":capable").removesuffix(":local")
+        return self.route.keeps_to_pick and bool(_find([self.route], name))
+
     @property
     def reachable(self) -> list[RouteSummary]:
         return list(dict.fromkeys([self.route, *self.aliased.values()]))
@@ -62,7 +67,8 @@ def choose(routes: list[RouteSummary], requested_id: str | None, client: Habits)
     is_vendors = bool(client.vendor and upstream.startswith(client.vendor))
     is_vendors |= is_open and route in found.values()
     keeps_model = is_open and (route is usual or (is_confined and is_vendors))
-    return RouteChoice(route, aliased, keeps_model, is_confined, is_vendors)
+    takes_own_names = is_vendors or (route.keeps_to_pick and not is_open)
+    return RouteChoice(route, aliased, keeps_model, is_confined, takes_own_names)
 
 
 def forwards(route: RouteSummary) -> bool:

@@ -122,7 +122,7 @@ def _claude(run: Run) -> Launch:
 def _claude_models(choice: RouteChoice, picked: str) -> dict[str, str]:
     route, variables = choice.route, {}
     picked = picked.removesuffix("[1m]")
-    picked = _CLAUDE_MODELS.get(picked, picked)
+    picked = _CLAUDE_MODELS.get("sonnet" if picked == "opusplan" else picked, picked)
     if not choice.keeps_model:
         if not _keeps(choice, picked, _CLAUDE):
             variables["ANTHROPIC_MODEL"] = route.id
@@ -136,7 +136,8 @@ def _claude_models(choice: RouteChoice, picked: str) -> dict[str, str]:
 
 def _keeps(choice: RouteChoice, picked: str, client: Habits) -> bool:
     """A name of neither the route nor the vendor was meant for some other server."""
-    return picked.startswith((choice.route.id, client.vendor or "")) and choice.keeps(picked)
+    is_meant = picked.startswith((choice.route.id, client.vendor or ""))
+    return choice.compares_with(picked) or (is_meant and choice.keeps(picked))
 
 
 def _codex(run: Run) -> Launch:

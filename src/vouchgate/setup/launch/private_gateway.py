@@ -55,8 +55,7 @@ async def private_gateway(
     async with listening(gate, "127.0.0.1", 0) as url:
         log_to(log_file)  # start-up's warnings were still for the screen
         log.info("Listening on %s/v1 for one run.", url)
-        name = config.key_name(key)
-        routes = [route for route in route_summaries(config) if config.may_use(name, route)]
+        routes = route_summaries(config, config.key_name(key))
         whereabouts = f"a gateway of its own, which logs to {log_file}"
         status_options = ["--data-dir", str(Path.cwd() / data_dir)]
         yield PrivateGateway(Link(url, key), routes, whereabouts, status_options, counts)

@@ -72,7 +72,7 @@ async def _gateway(
     path, port = options.config_file, options.port
     outline = _outline(options)
     running = await running_gateway(port, next(_keys(outline, route), None)) if port else None
-    if running and (outline is None or route_summaries(outline) == running.all_routes):
+    if running and (outline is None or _has_routes_of(running, outline)):
         if route and not await running.can_confine():
             raise SetupError(
                 f"--route: {running.whereabouts} cannot confine a client. "
@@ -89,6 +89,11 @@ async def _gateway(
         for warning in config.warnings:
             output.say(f"{path}: {warning}")
         yield gateway
+
+
+def _has_routes_of(running: RunningGateway, config: Config) -> bool:
+    """A gateway shows a named key only its own routes."""
+    return any(route_summaries(config, key) == running.routes for key in (None, *config.keys))
 
 
 class _AnyKeys(dict[str, str]):

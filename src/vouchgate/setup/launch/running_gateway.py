@@ -26,19 +26,10 @@ class _RoutesPage(msgspec.Struct):
     routes: list[RouteSummary]
 
 
-class _Model(msgspec.Struct):
-    id: str
-
-
-class _ModelsPage(msgspec.Struct):
-    data: list[_Model]
-
-
 @dataclass
 class RunningGateway:
     link: Link
     port: int
-    all_routes: list[RouteSummary]
     routes: list[RouteSummary]  # those that the key may use
 
     @property
@@ -76,15 +67,13 @@ async def running_gateway(port: int, key: str | None) -> RunningGateway | None:
     for link in (Link(url), Link(url, key)):
         try:
             routes = (await _get(link, "/v1/routes", _RoutesPage)).routes
-            models = (await _get(link, "/v1/models", _ModelsPage)).data if routes else []
         except aiohttp.ClientResponseError as error:
             if not error.headers or "vouchgate" not in error.headers.get("www-authenticate", ""):
                 return None
         except _NO_ANSWER:
             return None
         else:
-            usable = [route for route in routes if _Model(route.id) in models]
-            return RunningGateway(link, port, routes, usable) if routes else None
+            return RunningGateway(link, port, routes) if routes or link.gateway_key else None
     raise SetupError(
         f"The gateway at {url} {'refuses the key' if key else 'needs a key'}. "
         f"Put one of its keys in {KEY_VARIABLE}, or start another gateway with --port 0."

@@ -107,7 +107,7 @@ class Asker:
         """Raises `BackendError`. Every call is added to `incoming.caller`."""
         journey, caller = self.gate.begin(incoming), incoming.caller
         await keep_private(journey)
-        if journey.plan.allowed is not None:
+        if journey.plan.allowed is not None and self.targets.keys() - journey.plan.allowed:
             raise RequestError("it must stay local, so the models cannot be compared on it.")
         journey.keeps_logprobs = True
         await decide(journey)

@@ -8,18 +8,34 @@ from contextlib import suppress
 from msgspec import structs
 
 from vouchgate.backends.caller import Caller
+from vouchgate.config.spending import targets_of
 from vouchgate.errors import BackendError, RequestError, VouchgateError
 from vouchgate.sandbox.checker import Checker
 from vouchgate.tuning.evaluation.asking import Asker
+from vouchgate.tuning.evaluation.evaluated_route import EvaluatedRoute
 from vouchgate.tuning.evaluation.grading import MODEL_GRADES, graded
 from vouchgate.tuning.evaluation.questions import Question
 from vouchgate.tuning.evaluation.results import Result, ResultsFile
 from vouchgate.tuning.grader import most_grade_cost
+from vouchgate.tuning.isolation import isolated
+from vouchgate.tuning.kept_local import KeptLocal
 from vouchgate.tuning.spend import CapReachedError, SpendCap, most_tokens
 
 log = logging.getLogger(__name__)
 
 _MOST_FAILURES_IN_A_ROW = 5
+
+
+def comparable(questions: Sequence[Question], subject: EvaluatedRoute) -> list[Question]:
+    """Without those that must stay local. A grader is also sent the reference answers."""
+    config = isolated(subject.config)
+    kept = KeptLocal(config, subject.route, targets_of(config, subject.route))
+
+    def texts(one: Question) -> list[str | None]:
+        references = one.references if one.method in MODEL_GRADES else ()
+        return [one.system, *(text for _, text in one.history), one.text, *references]
+
+    return [question for question in questions if not kept.holds(texts(question))]
 
 
 def finished(questions: Sequence[Question], results: ResultsFile) -> list[Result]:

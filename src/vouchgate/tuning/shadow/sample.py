@@ -1,7 +1,7 @@
 """Choose the turns to calibrate on. No choice here may depend on how good an attempt was."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from hashlib import sha256
 
@@ -21,6 +21,7 @@ _SETUP = Provenance.__struct_fields__
 class LeftOut(StrEnum):
     """Why requests are left out. Each value is worded to follow a count of them."""
 
+    KEPT_LOCAL = "must stay local, and the capable model's server is not `private`"
     NOT_TRIED = "have no shadow decision, as when too many were under way"
     STEPS = "had tool steps, which in shadow are the capable model's"
     NOT_JUDGED = "got no final answer in a branch that a score decides"
@@ -47,13 +48,16 @@ class ShadowTurn(Struct, frozen=True, kw_only=True):
 
 
 def sample(
-    rows: Iterable[Row], running: Provenance, limit: int
+    rows: Iterable[Row],
+    running: Provenance,
+    limit: int,
+    stays_local: Callable[[Row], bool] = lambda row: False,
 ) -> tuple[list[ShadowTurn], Counter[LeftOut]]:
     """One turn from each of the first `limit` conversations in `rows`."""
     chosen: dict[str | None, ShadowTurn] = {}
     left_out: Counter[LeftOut] = Counter()
     for row in rows:
-        turn = _turn_of(row, running)
+        turn = LeftOut.KEPT_LOCAL if stays_local(row) else _turn_of(row, running)
         if isinstance(turn, LeftOut):
             left_out[turn] += 1
         elif rival := chosen.get(row.conversation):
