@@ -156,3 +156,10 @@ async def test_a_stream_holds_its_slot_until_the_client_leaves():
         assert "error" in (await complete(gateway, "gw:local", "cut", stream=True)).events[-1]
         await eventually(lambda: len(gateway.finished) == 3)
         assert [one.outcome for one in gateway.finished] == ["failed", "cancelled", "failed"]
+
+
+async def test_an_embedding_is_not_the_users_latest_request(tmp_path):
+    async with serving(tmp_path) as (gateway, _):
+        asked = await gateway.send("POST", "/v1/completions", json={"model": "gw", "prompt": "A"})
+        await embed(gateway)
+        assert (await gateway.send("GET", "/v1/decisions/latest")).json["id"] == asked.id

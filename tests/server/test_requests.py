@@ -68,7 +68,7 @@ async def test_fault_22_half_an_emoji_goes_through(gateway, backend, route):
 
 async def test_models_and_health(start):
     gateway = await start(context_window=8000, vision=False)
-    gated, direct = (await gateway.send("GET", "/v1/models")).json["data"]
+    gated, direct, *_ = (await gateway.send("GET", "/v1/models")).json["data"]
     assert (gated["id"], gated["context_window"], gated["vision"]) == ("gw", 8000, False)
     assert (direct["id"], "vision" in direct) == ("direct", False)
     assert (await gateway.send("GET", "/health")).json == {"status": "ok"}

@@ -70,6 +70,7 @@ def _row(trace: Trace) -> Row:
     row.is_background = trace.reason is Reason.CLIENT_COMPACTION or is_background(
         headers, trace.incoming.envelope.fields, gated.turn.task if gated.turn else None
     )
+    row.is_background |= any(entry.value == "/v1/embeddings" for entry in trace.entries[:1])
     row.is_local = is_local_passthrough(trace)
     if trace.reason is not Reason.PASSTHROUGH or len(trace.entries) > 1:  # or `reason` says it all
         row.trace = trace.entries + trace.shadow.entries if trace.shadow else trace.entries
