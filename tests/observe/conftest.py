@@ -14,5 +14,9 @@ async def page(driver):
     page = Page(driver)
     await page.open("about:blank")
     await page.resize(1280)
+    await page.command("Emulation.setTimezoneOverride", timezoneId="")
+    await page.command("Emulation.setFocusEmulationEnabled", enabled=True)
+    copying = ["clipboardReadWrite", "clipboardSanitizedWrite"]
+    await page.command("Browser.grantPermissions", permissions=copying)
     page.complaints()
     return page

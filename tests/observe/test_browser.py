@@ -1,7 +1,5 @@
 """The dashboard, in Chromium."""
 
-import asyncio
-
 import pytest
 
 from tests.support.gateway import GUARDED, bearer, config_text, eventually, running_gateway
@@ -23,10 +21,11 @@ def scores_by_task(backend):
 async def test_an_empty_dashboard_fills_by_itself(page, start, tmp_path):
     gateway = await start(tmp_path)
     await page.open(gateway.url)
-    assert f"{gateway.url}/v1" in await page.shows("#empty", "No requests")
+    await page.shows("#empty", "No requests")
+    await page.shows("#loss", "gw has no max_loss")
     await gateway.chat("EASY")
     await page.shows("#tiles", "1 of 1 requests")
-    assert "saving\nunknown" in await page.shows("#tiles")
+    assert (await page.shows("#saving")).startswith("unknown")
     await page.shows("#warnings", "targets.local")
     assert (await page.count("polyline"), page.complaints()) == (0, [])
 
@@ -40,7 +39,8 @@ async def test_a_full_dashboard(page, start, tmp_path):
     await eventually(lambda: len(gateway.finished) == 4)
     await page.open(gateway.url)
     tiles = await page.shows("#tiles", "2 of 4 requests")
-    assert "saving\n$0.006" in tiles
+    assert (await page.shows("#saving")).startswith("$0.006")
+    await page.shows("#days", "$0.006")
     assert "if active\n$0.0031" in tiles
     assert "verified\n2\n50%" in await page.shows("#reasons")
     assert [await page.count(one) for one in ("polyline", ".threshold", "#decisions a")] == [
@@ -68,7 +68,7 @@ async def test_a_full_dashboard(page, start, tmp_path):
     assert page.complaints() == []
 
 
-@pytest.mark.parametrize("width", [1280, 340])
+@pytest.mark.parametrize("width", [1280, 700, 320])
 async def test_markup_stays_text_and_the_page_fits(page, start, backend, tmp_path, width):
     backend.on(attempt=MARKUP + "x" * 500)
     local = {"id": "<i>small</i>", "price": CLOUD_PRICE}
@@ -83,6 +83,8 @@ async def test_markup_stays_text_and_the_page_fits(page, start, backend, tmp_pat
     assert (await page.count("img, b, i"), await page.count("script")) == (0, 1)
     assert (await page.run("document.title"), page.complaints()) == ("vouchgate", [])
     assert await page.run(FITS)
+    assert await page.run(FITS.replace("documentElement", "querySelector('#decisions')"))
+    assert route in await page.shows("#decisions tbody tr")
     assert await page.run(FITS.replace("documentElement", "querySelector('dialog')"))
 
 
@@ -112,7 +114,9 @@ async def test_a_gateway_that_has_stopped_is_reported(page, backend, tmp_path):
         await page.open(f"{gateway.url}/#0123")
         await page.shows("dialog", "has no decision")
         await page.click("#close")
-    await asyncio.gather(page.choose("#since", "All time"), page.shows("#problem", "out of date"))
+    await page.choose("#since", "All time")
+    await page.shows("#problem", "does not answer")
+    assert not await page.sees("#saving strong")
 
 
 async def test_the_loss_account_is_shown_from_the_start(page, start, tmp_path):

@@ -49,13 +49,32 @@ class Page:
     async def shows(self, selector, text=""):
         """Wait until the element is visible with this text in it. Gives all its text."""
         script = """const found = document.querySelector(arguments[0]);
-            return found?.checkVisibility() && found.innerText.includes(arguments[1])
-                && [found.innerText]"""
+            return found?.checkVisibility({visibilityProperty: true})
+                && found.innerText.includes(arguments[1]) && [found.innerText]"""
         wait = WebDriverWait(self.driver, 20, 0.05).until
         (shown,) = await asyncio.to_thread(
             wait, lambda driver: driver.execute_script(script, selector, text), (selector, text)
         )
         return shown
+
+    async def sees(self, selector):
+        found = "document.querySelector(arguments[0])"
+        return await self.run(f"!!{found}?.checkVisibility({{visibilityProperty: true}})", selector)
+
+    async def until(self, expression):
+        wait = WebDriverWait(self.driver, 20, 0.05).until
+        script = f"return {expression}"
+        await asyncio.to_thread(wait, lambda driver: driver.execute_script(script), expression)
+
+    async def press(self, keys):
+        await asyncio.to_thread(lambda: self.driver.switch_to.active_element.send_keys(keys))
+
+    async def refresh(self):
+        """As when its tab comes back into view, which saves waiting for the next refresh."""
+        await self.run("document.dispatchEvent(new Event('visibilitychange'))")
+
+    async def clipboard(self):
+        return await self.run("navigator.clipboard.readText()")
 
     async def count(self, selector):
         return await self.run("document.querySelectorAll(arguments[0]).length", selector)

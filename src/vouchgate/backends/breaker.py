@@ -30,6 +30,11 @@ class Breaker:
         self._failures = 0
         self._failed_at = 0.0
         self._trial: Ticket | None = None
+        self._last_limits = Limits()
+
+    @property
+    def is_open_to_last_caller(self) -> bool:
+        return any(one and one.is_open(self._last_limits) for one in (self, self._wider))
 
     def has_just_failed(self, limits: Limits) -> bool:
         return self._failures > 0 and self._clock() < self._failed_at + limits.cooldown_seconds
@@ -39,6 +44,7 @@ class Breaker:
 
     def admit(self, limits: Limits) -> Ticket | None:
         """None while it is open. After the cooldown, one call at a time passes as a trial."""
+        self._last_limits = limits
         if self._wider and self._wider.is_open(limits):
             return None
         if self._failures < limits.threshold:

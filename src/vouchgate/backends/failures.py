@@ -43,6 +43,16 @@ def is_unhealthy(error: BackendError, server: Server, purpose: Purpose) -> bool:
     return fault in _OUTAGES
 
 
+def own_fault(error: BackendError, server: Server) -> Fault | None:
+    """For the server's operator. None if the request or its caller caused it."""
+    fault = _fault_of(error)
+    is_callers = (server.endpoint.client.forward_auth and fault in (Fault.AUTH, *_QUOTAS)) or (
+        server.target.id == ANY_MODEL and fault is Fault.NOT_FOUND
+    )
+    is_requests = fault in (Fault.REFUSED, Fault.OVERFLOW) or is_unparsed_output(error)
+    return None if is_callers or is_requests else fault
+
+
 def _fault_of(error: BackendError) -> Fault:
     if error.status == 408:
         return Fault.TIMEOUT

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from vouchgate.backends.breaker import Breaker, Ticket
-from vouchgate.backends.failures import is_misconfigured, is_unhealthy, moves_on
+from vouchgate.backends.failures import is_misconfigured, is_unhealthy, moves_on, own_fault
 from vouchgate.backends.http import INDISPENSABLE, MayRetry, Purpose
 from vouchgate.backends.model import Model
 from vouchgate.backends.server import Server
@@ -79,7 +79,7 @@ class Lease:
             except TimeoutError:
                 # A judge is not to blame for an attempt that left it little time.
                 if had_fair_time or self._purpose is Purpose.ATTEMPT:
-                    self._record(failed=True)
+                    self._record(Fault.TIMEOUT, failed=True)
                 raise BackendError(Fault.TIMEOUT, "The call ran past `deadline_seconds`.") from None
             except RequestError:
                 if server.name == self.target:
@@ -89,7 +89,7 @@ class Lease:
                 if not await self._prepare_to_move_on(server, error):
                     raise
             else:
-                self._record(failed=False)
+                self._record(None, failed=False)
                 if server.distinguishing_host:
                     await self._plan.keep_home(self._purpose, server)
                 return result
@@ -98,7 +98,8 @@ class Lease:
 
     def note_failure(self, error: BackendError) -> None:
         """Also for a stream that breaks after `run` has returned it."""
-        self._record(failed=is_unhealthy(error, self.model.server, self._purpose))
+        server = self.model.server
+        self._record(own_fault(error, server), failed=is_unhealthy(error, server, self._purpose))
 
     def release(self) -> None:
         if self._ticket:
@@ -190,7 +191,8 @@ class Lease:
     def _deadline(self) -> float | None:
         return None if self._purpose is Purpose.SERVE else self._plan.deadline
 
-    def _record(self, *, failed: bool) -> None:
+    def _record(self, fault: Fault | None, *, failed: bool) -> None:
+        self.model.server.health.note(self._purpose, fault)
         if self._ticket:
             breaker, ticket = self._ticket
             breaker.record(ticket, failed=failed)

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from vouchgate.backends.breaker import Breaker, Limits
 from vouchgate.backends.discovery import DiscoveredWindow
+from vouchgate.backends.health import Health
 from vouchgate.backends.http import INDISPENSABLE, Endpoint, Purpose
 from vouchgate.backends.lessons import ModelLessons
 from vouchgate.backends.slots import Slots
@@ -39,6 +40,7 @@ class Server:
         most = target.max_concurrent
         self.slots = Slots(most)
         self.audit_slots = Slots(most and 1)  # apart, so that no client waits for an audit
+        self.health = Health()
         self._breakers: dict[tuple[str, Purpose | None], Breaker] = {}
         self._needs: dict[str, set[Adaptation]] = {}
         self._lessons: dict[str, ModelLessons] = defaultdict(ModelLessons)
@@ -71,6 +73,10 @@ class Server:
     def has_just_failed(self, purpose: Purpose, of_route: Limits) -> bool:
         breaker, limits = self.breaker(purpose, of_route)
         return breaker.has_just_failed(limits)
+
+    @property
+    def has_open_breaker(self) -> bool:
+        return any(breaker.is_open_to_last_caller for breaker in self._breakers.values())
 
     def lessons(self, model: str) -> ModelLessons:
         if model not in self._lessons and len(self._lessons) >= _MOST_MODEL_NAMES:

@@ -51,6 +51,7 @@ def _start(settings: dict[str, Any]) -> Any:
     params.cors_credentials = False
     params.ui = False
     params.endpoint_slots = False
+    params.endpoint_metrics = True
     try:
         return xllamacpp.Server(params)
     except RuntimeError:

@@ -16,11 +16,12 @@ from vouchgate.gate.runtime import Runtime
 from vouchgate.observe.metrics import CONTENT_TYPE, Metrics
 from vouchgate.offload import offload, request_bytes
 from vouchgate.server import cors, dashboard
-from vouchgate.server.access import HEADERS, Access, require_admin
+from vouchgate.server.access import HEADERS, VIEWER, Access, require_admin
+from vouchgate.server.condition import condition
 from vouchgate.server.load import Load, read_body
 from vouchgate.server.models import model_card, model_list
 from vouchgate.server.reload import Reloader
-from vouchgate.server.reports import Reports
+from vouchgate.server.reports import PRIVATE, Reports
 from vouchgate.server.responder import Responder, error_response
 from vouchgate.server.route_summaries import route_summaries
 from vouchgate.trace.incoming import Incoming
@@ -39,7 +40,7 @@ _METRICS = web.AppKey("metrics", Metrics)
 _RUNTIME = web.RequestKey("runtime", Runtime)  # a request keeps the one that it began with
 _CLIENT_CLOSED = 499
 # An admin needs these most when the gateway is full.
-_NEVER_BUSY = ("/metrics", "/v1/kill-switch", "/v1/reload")
+_NEVER_BUSY = ("/metrics", "/v1/condition", "/v1/kill-switch", "/v1/reload")
 _NOT_SHARED = (
     "The state store did not take this change, so it holds only in the worker that answered."
     " Send it again until this warning is gone."
@@ -65,6 +66,7 @@ def create_app(gate: Gate, load: Load, reloader: Reloader) -> web.Application:
     app.router.add_get("/v1/models", _models)
     app.router.add_get("/v1/models/{name:.+}", _model)
     app.router.add_get("/v1/routes", _routes)
+    app.router.add_get("/v1/condition", _condition)
     app.router.add_get("/health", _health)
     app.router.add_get("/metrics", _metrics)
     app.router.add_get("/v1/kill-switch", _kill_switch)
@@ -198,6 +200,12 @@ async def _model(http: web.Request) -> web.Response:
 async def _routes(http: web.Request) -> web.Response:
     routes = route_summaries(http[_RUNTIME].config, _key_name(http))
     return web.json_response({"routes": msgspec.to_builtins(routes)})
+
+
+async def _condition(http: web.Request) -> web.Response:
+    key, is_admin = http[HEADERS].get(GATEWAY_KEY), http[VIEWER] is None
+    found = await condition(http.app[_GATE], http[_RUNTIME], key, is_admin=is_admin)
+    return web.json_response(msgspec.to_builtins(found), headers=PRIVATE)
 
 
 async def _health(http: web.Request) -> web.Response:

@@ -10,7 +10,19 @@ from aiohttp import web
 from vouchgate.server.reports import PRIVATE
 
 PATH = "/"
-_SCRIPTS = ("elements.js", "charts.js", "decisions.js", "main.js")  # they share one scope
+# They share one scope, and the last starts the page.
+_SCRIPTS = (
+    "elements.js",
+    "gateway.js",
+    "charts.js",
+    "quality.js",
+    "savings.js",
+    "health.js",
+    "decisions.js",
+    "explanation.js",
+    "asking.js",
+    "main.js",
+)
 
 
 async def show(http: web.Request) -> web.Response:

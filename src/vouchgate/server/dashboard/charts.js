@@ -105,7 +105,7 @@ function timeline(stats, width) {
   ];
 }
 
-function reasonBars(counts, meanings) {
+function reasonBars(counts, meanings, group) {
   const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
   const most = Math.max(...Object.values(counts));
   return Object.entries(counts).map(([reason, count]) => {
@@ -113,7 +113,8 @@ function reasonBars(counts, meanings) {
     bar.style.width = `${(count / most) * 100}%`;
     const share = html("span", { class: "muted" }, percent(count / total));
     const parts = [html("code", {}, reason), bar, html("span", {}, whole(count)), share];
-    return html("div", { class: "reason", title: meanings[reason] }, parts);
+    const attributes = { id: `${group}-${reason}`, class: "reason", title: meanings[reason] };
+    return button(attributes, () => narrowList({ reason, outcome: "" }), parts);
   });
 }
 

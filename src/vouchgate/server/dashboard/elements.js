@@ -14,10 +14,56 @@ const html = (tag, attributes, ...children) =>
 const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+// The focus moves to the new element that has the id of the one that held it.
 function fill(id, ...children) {
+  const focused = document.activeElement.id;
   byId(id).replaceChildren();
-  return filled(byId(id), {}, children);
+  filled(byId(id), {}, children);
+  if (focused) byId(focused)?.focus({ preventScroll: true });
+  return byId(id);
 }
+
+const drawn = new Map();
+
+// A part whose data has not changed is left alone, and so keeps what is selected in it.
+function draw(id, view, ...data) {
+  const state = JSON.stringify(data);
+  if (drawn.get(id) !== state) fill(id, view(...data));
+  drawn.set(id, state);
+}
+
+function eraseAll() {
+  for (const id of drawn.keys()) fill(id);
+  drawn.clear();
+}
+
+function button(attributes, onclick, ...label) {
+  return Object.assign(html("button", { type: "button", ...attributes }, label), { onclick });
+}
+
+// Browsers keep the clipboard from a page that came over plain HTTP from another machine.
+async function copy(text, messageId) {
+  try {
+    await navigator.clipboard.writeText(text);
+    fill(messageId, "Copied.");
+  } catch {
+    fill(messageId, "The browser did not allow it. Copy this: ", html("code", { class: "whole" }, text));
+  }
+}
+
+// Offers these values after the first option. The chosen one stays, whether or not it is among them.
+function offer(id, values, chosen) {
+  const [select, wanted] = [byId(id), [...new Set([...values, chosen])].filter(Boolean)];
+  if (String([...select.options].slice(1).map((one) => one.value)) !== String(wanted)) {
+    select.length = 1;
+    select.append(...wanted.map((value) => new Option(value, value)));
+  }
+  select.value = chosen;
+}
+
+const muted = (...text) => html("span", { class: "muted" }, text);
+
+const headline = (tone, ...text) => html("strong", { class: `headline ${tone}` }, text);
 
 // The gateway's own sentences put names in backticks.
 const prose = (text) => text.split("`").map((part, n) => (n % 2 ? html("code", {}, part) : part));
@@ -40,6 +86,8 @@ const fixed = (value, places) =>
   value.toLocaleString("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });
 
 const whole = (count) => fixed(count, 0);
+
+const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 function percent(share) {
   if (share === null) return "–";
