@@ -19,7 +19,7 @@ def default_data_dir() -> Path:
 
 
 def open_database(
-    path: Path | None, migrations: Migrations, lock_seconds: float
+    path: Path | None, migrations: Migrations, lock_seconds: float, shown: Path | None = None
 ) -> sqlite3.Connection:
     """A connection in autocommit mode; in memory if there is no path. Raises `SetupError`."""
     try:
@@ -37,7 +37,7 @@ def open_database(
             raise
     except (OSError, sqlite3.Error) as error:
         cause = getattr(error, "strerror", None) or error
-        raise SetupError(f"Cannot open {path}: {cause}.") from None
+        raise SetupError(f"Cannot open {shown or path}: {cause}.") from None
     return db
 
 
@@ -54,7 +54,7 @@ def _migrate_in_turn(db: sqlite3.Connection, migrations: Migrations) -> None:
 
 
 def _migrate(db: sqlite3.Connection, migrations: Migrations) -> None:
-    version = _version(db)
+    version = version_of(db)
     if version > len(migrations):
         raise sqlite3.DatabaseError(f"its format, {version}, needs a newer vouchgate")
     # A commit then survives the death of the process, without waiting for the disk.
@@ -64,11 +64,11 @@ def _migrate(db: sqlite3.Connection, migrations: Migrations) -> None:
         return
     with db:
         db.execute("BEGIN IMMEDIATE")
-        for migration in migrations[_version(db) :]:
+        for migration in migrations[version_of(db) :]:
             for statement in migration:
                 db.execute(statement)
         db.execute(f"PRAGMA user_version = {len(migrations)}")
 
 
-def _version(db: sqlite3.Connection) -> int:
+def version_of(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])

@@ -35,6 +35,7 @@ from vouchgate.state import open_store
 from vouchgate.state.kill_switch import KillSwitch
 from vouchgate.state.sqlite import SqliteStore
 from vouchgate.state.store import Store
+from vouchgate.state.switch_copies import Copies, LastEngagement
 from vouchgate.trace.incoming import Incoming
 from vouchgate.trace.trace import Outcome, Trace
 from vouchgate.wire.headers import GATEWAY_KEY
@@ -55,6 +56,7 @@ class Gate:
         config: Config,
         on_decided: Callable[[Trace], None] | None = None,
         data_dir: Path | None = None,
+        last_engagement: LastEngagement | None = None,
     ) -> None:
         self.runtime = Runtime.of(config)
         self.aftermath = Aftermath()
@@ -63,7 +65,7 @@ class Gate:
         self._spans: Exporter | None = None
         self._state = open_store(config.state, data_dir)
         self._shadow_state = SqliteStore(None)
-        self.kill_switch = KillSwitch(self._state)
+        self.kill_switch = KillSwitch(self._state, Copies(config.state, data_dir, last_engagement))
         self.spending = Spending(self._state)
         self.aftermath.on_replied.append(self.spending.charge)
         self.aftermath.on_finished.append(self.spending.charge)
@@ -132,8 +134,10 @@ class Gate:
             delivery.note_failure(error)
             raise
         finally:
-            await delivery.close()
-            await self.aftermath.follow(journey)
+            try:
+                await delivery.close()
+            finally:  # a request that is cancelled just now still gets its row
+                await self.aftermath.follow(journey)
             await self.spending.stored()
             await note_answer(journey)
 

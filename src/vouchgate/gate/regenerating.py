@@ -15,7 +15,8 @@ async def escalate_if_regenerated(journey: Journey) -> Reason | None:
     if not journey.route.escalate_on_regenerate or journey.corner:
         return None
     served_at = (await _record(journey)).value
-    return Reason.REGENERATED if served_at and time.time() - served_at <= _RECENT_SECONDS else None
+    is_recent = served_at and abs(time.time() - served_at) <= _RECENT_SECONDS
+    return Reason.REGENERATED if is_recent else None
 
 
 async def note_answer(journey: Journey) -> None:

@@ -34,6 +34,13 @@ _UNLUCKY = Draws(0.999, 0.999)
 _draw = random.SystemRandom().random  # forked workers must not share their lots
 
 
+def _due_soon(account: Account) -> Account:
+    """After the clock steps back, a dead process's audits would stay open until it caught up."""
+    due = time.time() + LEASE_SECONDS
+    far_off = [audit for audit in account.open if audit.due > due + LEASE_SECONDS]
+    return moves.renew(account, far_off, due) if far_off else account
+
+
 class Keeper:
     def __init__(
         self, store: Store, subject: Subject, on_change: Callable[[Subject, Book], None]
@@ -75,7 +82,7 @@ class Keeper:
                 self._found(stored)
             else:  # only a write tells an empty store from one that is away
                 self._stored = None
-        return await self.change(lambda account: moves.expire(account, time.time()))
+        return await self.change(lambda account: moves.expire(_due_soon(account), time.time()))
 
     async def is_learning(self) -> bool:
         """Learning never begins again, so a book that has got past it needs no second look."""
@@ -118,6 +125,7 @@ class Keeper:
 
         def decide(account: Account) -> Account:
             nonlocal outcome
+            account = _due_soon(account)
             offered, outcome = moves.offer(
                 account, self.subject.terms, score, draws, now=time.time(), timeout=LEASE_SECONDS
             )

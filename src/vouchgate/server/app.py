@@ -40,10 +40,13 @@ _RUNTIME = web.RequestKey("runtime", Runtime)  # a request keeps the one that it
 _CLIENT_CLOSED = 499
 # An admin needs these most when the gateway is full.
 _NEVER_BUSY = ("/metrics", "/v1/kill-switch", "/v1/reload")
-_NOT_SHARED = (
-    "The state store did not take this change, so it holds only in the worker that answered."
-    " Send it again until this warning is gone."
-)
+_NOT_STORED = {
+    True: "The state store did not take this change, so it holds only in the workers of this"
+    " gateway, and may not outlast them. Send it again until this warning is gone.",
+    False: "The state store did not take this change, so the kill switch was not released."
+    " Send it again until this warning is gone.",
+}
+_NOT_READ = "The state store is away. The kill switch counts as engaged until it is back."
 _REFUSAL_HEADERS = {
     401: {"www-authenticate": 'Bearer realm="vouchgate"'},
     503: {"retry-after": "1"},
@@ -107,6 +110,8 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         return error_response(_protocol_of(request), error, _REFUSAL_HEADERS.get(error.status))
     except BackendError as error:
         return error_response(_protocol_of(request), error)
+    except asyncio.CancelledError as cancellation:
+        return error_response(_protocol_of(request), request.app[_LOAD].error_for(cancellation))
     except web.HTTPClientError as error:
         paths = ", ".join(
             sorted({resource.canonical for resource in request.app.router.resources()})
@@ -155,10 +160,14 @@ async def _complete(wire: Format, call: PlainCall | None, http: web.Request) -> 
         journey = gate.begin(incoming, http[_RUNTIME])
     except RequestError as error:
         return error_response(wire, error, {"x-vouchgate-id": incoming.id})
-    responder = Responder(http, journey.trace)
+    responder, reply = Responder(http, journey.trace), None
     try:
         async with forward(gate, journey, call) if call else gate.serve(journey) as body:
-            return await responder.send(body)
+            reply = await responder.send(body)
+        return reply
+    except asyncio.CancelledError as cancellation:
+        shutdown = http.app[_LOAD].error_for(cancellation)
+        return await responder.fail(shutdown) if reply is None else reply
     except RequestError as error:
         return await responder.fail(error)
     except BackendError as error:
@@ -212,12 +221,15 @@ async def _metrics(http: web.Request) -> web.Response:
 async def _kill_switch(http: web.Request) -> web.Response:
     require_admin(http)
     switch = http.app[_GATE].kill_switch
-    warning = {}
     if http.method == "PUT":
         engaged = required(read_object(await _body(http)), "engaged", bool)
         if not await switch.set(engaged):
-            warning = {"warning": _NOT_SHARED}
-    return web.json_response({"engaged": await switch.is_engaged(), **warning})
+            refusal = RequestError(_NOT_STORED[engaged], status=503, code="state_store_unavailable")
+            state = {"engaged": await switch.is_engaged(), "warning": str(refusal)}
+            body = msgspec.json.decode(_protocol_of(http).encode_error(refusal)) | state
+            return web.json_response(body, status=503, headers=_REFUSAL_HEADERS[503])
+    engaged, is_stored = await switch.read()
+    return web.json_response({"engaged": engaged} | ({} if is_stored else {"warning": _NOT_READ}))
 
 
 async def _reload(http: web.Request) -> web.Response:

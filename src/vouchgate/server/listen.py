@@ -80,7 +80,12 @@ async def serving(
             log.info("Finishing %d open requests. A second Ctrl-C cuts them off.", load.under_way)
         seconds = gate.runtime.config.server.drain_seconds
         until = time.monotonic() + seconds
-        await load.drain(seconds)
+        try:
+            await load.drain(seconds)
+        finally:  # after a second Ctrl-C, too
+            if load.under_way:
+                log.warning("Cutting off %d open requests.", load.under_way)
+            await load.cut_off(_LAST_WRITE_SECONDS)
         await gate.aftermath.finish(until - time.monotonic())
     finally:
         await runner.cleanup()

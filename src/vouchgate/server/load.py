@@ -2,11 +2,11 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Self
+from typing import Any, Self
 
 from aiohttp import web
 
-from vouchgate.errors import RequestError
+from vouchgate.errors import BackendError, Fault, RequestError
 
 BODY_SECONDS = 60
 
@@ -15,9 +15,13 @@ class Load:
     """Counts the requests under way, each in a block `with load.one_more(most)`."""
 
     def __init__(self) -> None:
-        self.under_way = 0
-        self.is_draining = False
+        self._handlers: set[asyncio.Task[Any]] = set()
+        self.is_draining = self._is_cutting_off = False
         self._drained = asyncio.Event()
+
+    @property
+    def under_way(self) -> int:
+        return len(self._handlers)
 
     def one_more(self, most: int) -> Self:
         if self.is_draining:
@@ -28,10 +32,10 @@ class Load:
         return self
 
     def __enter__(self) -> None:
-        self.under_way += 1
+        self._handlers.add(_handler())
 
     def __exit__(self, *exception: object) -> None:
-        self.under_way -= 1
+        self._handlers.discard(_handler())
         if self.is_draining and not self.under_way:
             self._drained.set()
 
@@ -41,6 +45,29 @@ class Load:
         if self.under_way:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._drained.wait(), seconds)
+
+    async def cut_off(self, seconds: float) -> None:
+        """Cancel the requests under way, and give them so long to tell their clients."""
+        self._is_cutting_off = True
+        for handler in self._handlers:
+            handler.cancel()
+        await self.drain(seconds)
+
+    def error_for(self, cancellation: asyncio.CancelledError) -> BackendError:
+        """What to tell a client that was cut off. Any other cancellation is raised again."""
+        if not self._is_cutting_off or _handler().uncancel():
+            raise cancellation
+        message = "The gateway shut down before this reply was complete. Try again."
+        wait = {"retry-after": "1"}
+        return BackendError(
+            Fault.UNAVAILABLE, message, status=503, code="shutting_down", headers=wait
+        )
+
+
+def _handler() -> asyncio.Task[Any]:
+    task = asyncio.current_task()
+    assert task
+    return task
 
 
 async def read_body(http: web.Request, most: int) -> bytes:

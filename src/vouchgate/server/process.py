@@ -20,6 +20,7 @@ from vouchgate.server.listen import run, serving, until_stopped
 from vouchgate.server.reload import Reloader
 from vouchgate.server.shared_config import SharedConfig
 from vouchgate.server.tls import renew
+from vouchgate.state.switch_copies import LastEngagement
 
 log = logging.getLogger(__name__)
 
@@ -37,16 +38,17 @@ def serve_until_stopped(
     tls: SSLContext | None = None,
 ) -> None:
     shared = SharedConfig() if workers > 1 else None
+    last_engagement = LastEngagement()
 
     async def serve(parent: int | None) -> None:
         if shared and shared.has_news:  # this worker replaces one that died after a reload
             with shared.newest() as newest:
-                gate = Gate(newest, log_decision, data_dir)
+                gate = Gate(newest, log_decision, data_dir, last_engagement)
             if tls:
                 with suppress(VouchgateError):  # the first certificate is better than no worker
                     renew(tls, newest)
         else:
-            gate = Gate(config, log_decision, data_dir)
+            gate = Gate(config, log_decision, data_dir, last_engagement)
         reloader = Reloader(gate, read_again, shared, tls)
         async with serving(gate, bound, reloader, tls):
             _reload_on_hangup(reloader)

@@ -3,52 +3,81 @@
 import logging
 import time
 
-from msgspec import Struct
+import msgspec
 
-from vouchgate.state.records import Record
-from vouchgate.state.store import Store
+from vouchgate.conversation.fingerprints import name_of
+from vouchgate.quiet_log import QuietLog
+from vouchgate.state.store import Store, StoreAwayError
+from vouchgate.state.switch_copies import Copies, Position, decoded
 
 log = logging.getLogger(__name__)
 
+_KEY = name_of("kill switch")
 _SECONDS = 365 * 86_400
 
 
-class _Position(Struct, frozen=True, order=True):
-    set_at: float
-    engaged: bool
-
-
 class KillSwitch:
-    """The newest position wins. A store that is down or has lost it is told again."""
+    """Once it has been set, only a store that says so releases it.
 
-    def __init__(self, store: Store) -> None:
+    A store that has lost the position, or has missed an engagement, is told again.
+    """
+
+    def __init__(self, store: Store, copies: Copies) -> None:
         self._store = store
-        self._known: _Position | None = None
+        self._copies = copies
+        self._log = QuietLog(log)
+        self._was_engaged = False
 
     async def is_engaged(self) -> bool:
-        record = await self._read()
-        await record.change(self._newest)
-        return self._known is not None and self._known.engaged
+        return (await self.read())[0]
+
+    async def read(self) -> tuple[bool, bool]:
+        """Whether it is engaged, and whether the store has that."""
+        try:
+            position = await self._agree()
+        except StoreAwayError:
+            self._log.warning("The state store is away, so the kill switch counts as engaged.")
+            return True, False
+        is_engaged = position is not None and position.engaged
+        if is_engaged != self._was_engaged:
+            self._was_engaged = is_engaged
+            log.warning("The kill switch is %s.", "engaged" if is_engaged else "released")
+        return is_engaged, True
 
     async def set(self, engaged: bool) -> bool:
-        """False if the store did not take it, so that only this process knows."""
-        await self.is_engaged()
-        # Later than the last position, even if another machine's clock set that.
-        after = self._known.set_at + 0.001 if self._known else 0
-        position = _Position(max(time.time(), after), engaged)
-        self._newest(position)
-        await self.is_engaged()
-        stored = (await self._read()).value  # a store that is away seems to take every write
-        return stored is not None and stored >= position
+        """False if the store did not take it. Only an engagement then holds, in the copies."""
+        (stored,) = await self._store.get([_KEY], _SECONDS)
+        while True:
+            position = self._after(stored, engaged)
+            if engaged:
+                self._copies.keep(position)
+            encoded = msgspec.json.encode(position)
+            try:
+                stored = await self._store.commit(_KEY, stored, encoded, _SECONDS)
+            except StoreAwayError:
+                return False
+            if stored == encoded:
+                self._copies.keep(position)
+                return True
 
-    async def _read(self) -> Record[_Position]:
-        record = Record(self._store, _SECONDS, _Position, "kill switch")
-        record.found(*await self._store.get([record.key], _SECONDS))
-        return record
+    async def _agree(self) -> Position | None:
+        """None if it was never set. Raises `StoreAwayError` only if it was."""
+        (stored,) = await self._store.get([_KEY], _SECONDS)
+        while True:
+            found, position = decoded(stored), self._copies.newest()
+            if found and not (position and position.engaged and position > found):
+                position = found
+            elif stored and not found:  # a damaged record may have been an engagement
+                position = self._after(stored, engaged=True)
+            if position is None:
+                return None
+            self._copies.keep(position)
+            if position == found:
+                return position
+            # Only a write tells an empty store from one that is away.
+            stored = await self._store.commit(_KEY, stored, msgspec.json.encode(position), _SECONDS)
 
-    def _newest(self, found: _Position | None) -> _Position | None:
-        if found and (self._known is None or found > self._known):
-            if found.engaged != bool(self._known and self._known.engaged):
-                log.warning("The kill switch is %s.", "engaged" if found.engaged else "released")
-            self._known = found
-        return self._known
+    def _after(self, stored: bytes | None, engaged: bool) -> Position:
+        """Later than every known position, whatever clock set that."""
+        times = [one.set_at + 0.001 for one in (decoded(stored), self._copies.newest()) if one]
+        return Position(max([time.time(), *times]), engaged)

@@ -107,7 +107,7 @@ class TurnMemory:
 
     @property
     def seconds_spent(self) -> float:
-        return time.time() - self.state.started
+        return abs(time.time() - self.state.started)  # a clock's step back must not add to a budget
 
     @property
     def stuck_streak(self) -> int:

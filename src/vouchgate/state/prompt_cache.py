@@ -25,7 +25,7 @@ class PromptCache:
     async def messages(self) -> int:
         await self._scope.load(self._record)
         sent = self._record.value
-        is_warm = sent and time.time() - sent.time <= CACHE_SECONDS
+        is_warm = sent and abs(time.time() - sent.time) <= CACHE_SECONDS
         return sent.history.count if sent and is_warm and self._prints.extends(sent.history) else 0
 
     async def note(self, messages: int) -> None:

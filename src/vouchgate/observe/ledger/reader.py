@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from vouchgate.database import open_database
+from vouchgate.database_files import open_to_read
 from vouchgate.errors import SetupError
 from vouchgate.observe.ledger.schema import MIGRATIONS
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:  # they bring in most of the gateway, and `status` needs neith
     from vouchgate.observe.ledger.rows import Row
 
 _LOCK_SECONDS = 2
+_LAST_ROW = 2**63 - 1
 
 
 class Filter(Struct, frozen=True, kw_only=True):
@@ -50,18 +53,15 @@ class Reader:
     def rows(self, limit: int = -1, *, newest_first: bool = False) -> Iterator["Row"]:
         from vouchgate.observe.ledger.rows import COLUMNS, from_values
 
-        order = "DESC" if newest_first else "ASC"
-        ending = f"ORDER BY time {order}, rowid {order} LIMIT {limit:d}"
-        return map(from_values, self.select(",".join(COLUMNS), ending))
+        return map(from_values, self._in_order(",".join(COLUMNS), "", limit, newest_first))
 
     def latest(self) -> "Row | None":
         return next(self.rows(1, newest_first=True), None)
 
     def users_latest(self, columns: str) -> tuple[Any, ...] | None:
         """Of the newest request that was not a background one, or else of the newest."""
-        newest = "ORDER BY time DESC, rowid DESC LIMIT 1"
-        found = next(self.select(columns, f"AND is_background IS NOT 1 {newest}"), None)
-        return found or next(self.select(columns, newest), None)
+        found = next(self._in_order(columns, "AND is_background IS NOT 1", 1, True), None)
+        return found or next(self._in_order(columns, "", 1, True), None)
 
     def accounts(self) -> dict[str, "Book"]:
         """Each route's loss account, as a gateway last saw it."""
@@ -86,13 +86,34 @@ class Reader:
         query = f"SELECT {columns} FROM decisions {join} WHERE {where} {ending}"
         return self._db.execute(query, list(given.values()))
 
+    def _in_order(
+        self, columns: str, condition: str, limit: int, newest_first: bool
+    ) -> Iterator[tuple[Any, ...]]:
+        """Of arrival. That is by time, within each stretch between the clock's steps back."""
+        steps = [row for (row,) in self._db.execute("SELECT last_row FROM steps_back ORDER BY 1")]
+        stretches = sorted(pairwise([0, *steps, _LAST_ROW]), reverse=newest_first)
+        order = "DESC" if newest_first else "ASC"
+        ending = f"{condition} ORDER BY time {order}, rowid {order} LIMIT {limit:d}"
+        found = (
+            values
+            for after, last in stretches
+            # The plus keeps SQLite on the index of times.
+            for values in self.select(
+                columns, f"AND +rowid BETWEEN {after + 1} AND {last} {ending}"
+            )
+        )
+        return islice(found, limit if limit >= 0 else None)
+
 
 @contextmanager
 def reading(path: Path | None, only: Filter = Filter()) -> Iterator[Reader]:  # noqa: B008
     """One consistent view. A ledger that does not exist is empty. Raises `SetupError`."""
     try:
-        found = path if path and path.exists() else None
-        with closing(open_database(found, MIGRATIONS, _LOCK_SECONDS)) as db:
+        with (
+            open_to_read(path, MIGRATIONS, _LOCK_SECONDS)
+            if path and path.exists()
+            else closing(open_database(None, MIGRATIONS, _LOCK_SECONDS))
+        ) as db:
             db.execute("BEGIN")
             yield Reader(db, only)
     except (sqlite3.Error, PermissionError) as error:

@@ -15,12 +15,13 @@ import msgspec
 from msgspec import structs
 
 from vouchgate.database import open_database
+from vouchgate.database_files import OpenFiles
 from vouchgate.errors import SetupError
 from vouchgate.learning.book import Book
 from vouchgate.observe.ledger.baseline import Prefix, Prompt, priced
+from vouchgate.observe.ledger.retention import prune
 from vouchgate.observe.ledger.rows import COLUMNS, MIGRATIONS, Row, to_values
 from vouchgate.quiet_log import QuietLog
-from vouchgate.state.prompt_cache import CACHE_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ _PATIENCE_SECONDS = 1
 _PRUNE_SECONDS = 60
 _PRUNED_AT_ONCE = 5000
 _ROWS_PER_STATEMENT = 64
+_RECENT_ROWS = 64  # in which to look for a time that has not yet come
 _PLACES = f"({','.join('?' * len(COLUMNS))})"
 
 # What background work cannot change is left as the early row had it.
@@ -61,6 +63,7 @@ class Ledger:
         self._bytes_added = self._turned_away = 0
         self._bytes_done = self._lost = self._drops_stored = 0
         self._db: sqlite3.Connection | None = None
+        self._files: OpenFiles | None = None
         self._prune_at = 0.0
         self._log = QuietLog(log)
         self._thread = threading.Thread(target=self._run, name="ledger", daemon=True)
@@ -120,6 +123,7 @@ class Ledger:
     def _settle(self, batch: list[Pending], *, last_chance: bool) -> bool:
         """False if the batch is to be tried again."""
         try:
+            self._leave_a_lost_file()
             noted, stored = self._accounts.copy(), self._accounts_stored
             accounts = {
                 route: seen for route, seen in noted.items() if seen is not stored.get(route)
@@ -135,16 +139,23 @@ class Ledger:
             self._lost += len(batch)
         return True
 
+    def _leave_a_lost_file(self) -> None:
+        if self._db and self._files and self._files.are_gone():
+            log.warning("%s was deleted or replaced. New rows go to the file there now.", self.path)
+            self._files.let_go(self._db)
+            self._db, self._accounts_stored, self._prune_at = None, {}, 0
+
     def _write(self, batch: list[Pending], accounts: dict[str, tuple[float, Book | None]]) -> None:
         if self._db is None:
             self._db = open_database(self.path, MIGRATIONS, LOCK_SECONDS)
             self._db.execute("PRAGMA secure_delete = ON")
+            self._files = OpenFiles(self.path, self._db)
         if time.monotonic() >= self._prune_at:
             self._prune(self._db)
         with self._db as db:
             db.execute("BEGIN IMMEDIATE")
             _price(db, batch)
-            _insert(db, [each.row for each in batch if not each.amends])
+            _append(db, [each.row for each in batch if not each.amends])
             _amend(db, [each.row for each in batch if each.amends])
             _mirror(db, accounts)
             if drops := self.unstored_drops:
@@ -153,18 +164,10 @@ class Ledger:
 
     def _prune(self, db: sqlite3.Connection) -> None:
         """A little at a time, so that other writers get their turn."""
-        now = time.time()
-        oldest = now - self.retention_days * 86_400
-        old = "SELECT rowid FROM decisions WHERE time < ? LIMIT ?"
-        gone = db.execute(
-            f"DELETE FROM decisions WHERE rowid IN ({old})", (oldest, _PRUNED_AT_ONCE)
-        )
-        if gone.rowcount < _PRUNED_AT_ONCE:
-            db.execute("DELETE FROM drops WHERE time < ?", (oldest,))
-            db.execute("DELETE FROM accounts WHERE time < ?", (oldest,))
-            db.execute("DELETE FROM prefixes WHERE time < ?", (now - 2 * CACHE_SECONDS,))
+        gone = prune(db, time.time(), self.retention_days, _PRUNED_AT_ONCE)
+        if gone < _PRUNED_AT_ONCE:
             self._prune_at = time.monotonic() + _PRUNE_SECONDS
-            if gone.rowcount:  # until a checkpoint, their text is still on the disk
+            if gone:  # until a checkpoint, their text is still on the disk
                 db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _warn(self, error: Exception, effect: str) -> None:
@@ -174,6 +177,20 @@ class Ledger:
 
 def _size(row: Row) -> int:
     return _ROW_BYTES + len(row.task or "") + len(row.attempt or "") + len(row.answer or "")
+
+
+def _append(db: sqlite3.Connection, rows: list[Row]) -> None:
+    """Note where the clock stepped back, as times order only the rows between two such steps."""
+    now = time.time()
+    _insert(db, [row for row in rows if row.time > now])  # they waited here through the step
+    db.execute(
+        "INSERT INTO steps_back SELECT max(rowid), :now FROM decisions WHERE rowid > max("
+        " (SELECT max(rowid) FROM decisions) - :recent,"
+        " (SELECT ifnull(max(last_row), 0) FROM steps_back)"
+        ") GROUP BY NULL HAVING max(time) > :now",
+        {"now": now, "recent": _RECENT_ROWS},
+    )
+    _insert(db, [row for row in rows if row.time <= now])
 
 
 def _insert(db: sqlite3.Connection, rows: list[Row]) -> None:
@@ -189,14 +206,17 @@ def _insert(db: sqlite3.Connection, rows: list[Row]) -> None:
 
 def _amend(db: sqlite3.Connection, rows: list[Row]) -> None:
     changes = ",".join(f"{name} = :{name}" for name in _AMENDED)
-    values = (dict(zip(COLUMNS, to_values(row), strict=True)) for row in rows)
-    db.executemany(f"UPDATE decisions SET {changes} WHERE id = :id", values)
+    for row in rows:
+        values = dict(zip(COLUMNS, to_values(row), strict=True))
+        if not db.execute(f"UPDATE decisions SET {changes} WHERE id = :id", values).rowcount:
+            _insert(db, [row])  # the early row went with an earlier file
 
 
 def _mirror(db: sqlite3.Connection, accounts: dict[str, tuple[float, Book | None]]) -> None:
     """Of several workers' copies, the one that was seen last stands."""
     for route, (seen, book) in accounts.items():
-        db.execute("DELETE FROM accounts WHERE route = ? AND time <= ?", (route, seen))
+        outdated = "route = ? AND (time <= ? OR time > ?)"  # or from before the clock stepped back
+        db.execute(f"DELETE FROM accounts WHERE {outdated}", (route, seen, time.time()))
         if book:
             copy = route, seen, msgspec.json.encode(book).decode()
             db.execute("INSERT OR IGNORE INTO accounts VALUES (?, ?, ?)", copy)

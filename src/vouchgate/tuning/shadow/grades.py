@@ -42,8 +42,9 @@ def kept_grades(folder: Path, retention_days: float) -> Iterator[Grades]:
     path = folder / GRADES_FILE
     try:
         with closing(open_database(path, _MIGRATIONS, _LOCK_SECONDS)) as db:
-            oldest = time.time() - retention_days * 86_400
-            db.execute("DELETE FROM grades WHERE time < ?", (oldest,))
+            # By the newest grade, so that a clock that is ahead deletes nothing that was paid for.
+            old = "time < min(?, (SELECT max(time) FROM grades)) - ?"
+            db.execute(f"DELETE FROM grades WHERE {old}", (time.time(), retention_days * 86_400))
             yield Grades(db)
     except sqlite3.Error as error:
         raise SetupError(f"Cannot keep grades in {path}: {error}.") from None
