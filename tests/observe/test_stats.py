@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import time
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
@@ -17,6 +18,7 @@ from tests.support.ledger import CLOUD_PRICE, PRICED, rows_of
 from tests.support.script import Say, score
 from vouchgate.cli import app
 from vouchgate.errors import DataError, RequestError
+from vouchgate.observe.ledger.known_prices import known_prices
 from vouchgate.observe.ledger.rows import Row
 from vouchgate.observe.ledger.writer import Ledger
 from vouchgate.observe.stats.export import spreadsheet
@@ -134,6 +136,8 @@ async def test_shadow_is_a_projection_without_agents(start, backend, tmp_path):
         "local_share": 0.5,
         "reasons": {"verified": 1, "unverified": 1},
         "projected_saved_usd": pytest.approx(CAPABLE_CALL - 7 * LOCAL_CALL),
+        "unpriced_requests": 0,
+        "projected_saved_on_priced_usd": pytest.approx(CAPABLE_CALL - 7 * LOCAL_CALL),
     }
     assert (stats["local"], stats["waited_seconds"]) == (0, 0)
     assert stats["saved_usd"] == pytest.approx(-10 * LOCAL_CALL)
@@ -165,7 +169,10 @@ async def test_filters(start, tmp_path):
     ("path", "cause"),
     [
         ("stats?routes=gw", "routes"),
-        ("stats?since=yesterday", "24h"),
+        ("stats?since=lately", "24h"),
+        ("stats?tz=Mars/Olympus", "Europe/Berlin"),
+        ("decisions?tz=Europe", "time zone"),
+        ("decisions?outcome=broken", "served, failed"),
         ("stats?format=xml", "json or csv"),
         ("stats?route=a&route=b", "once"),
         ("decisions?limit=-1", "1 to 1000"),
@@ -219,6 +226,43 @@ async def test_an_unpriced_request_hides_no_total(tmp_path):
     assert "US dollars for a million tokens" in shown
     (line,) = csv.DictReader(io.StringIO(command(tmp_path, "--csv").stdout))
     assert line["estimated_saved_on_priced_usd"] == "2.0"
+
+
+async def test_a_projection_leaves_out_unpriced_requests(tmp_path):
+    shadow = {"shadow_tier": "local", "shadow_reason": "verified", "projected_usd": 1}
+    rows = [row(baseline_usd=3, **shadow), row(unpriced=1, **shadow)]
+    for one in rows:
+        one.mode = "shadow"
+    await write(tmp_path, *rows)
+    assert "estimated net saving $2.00 on 1 of them" in command(tmp_path).stdout
+
+
+async def test_failures_are_in_the_totals(tmp_path):
+    failed = row()
+    failed.outcome = "failed"
+    await write(tmp_path, row(), failed)
+    assert command(tmp_path).stdout.startswith("2 requests: 1 failed.")
+
+
+async def test_advice_on_prices_follows_the_running_config(start, tmp_path):
+    gateway = await start(tmp_path, tables=GUARDED)
+    file = tmp_path / "gate.toml"
+    file.touch()
+    config = replace(gateway.gate.runtime.config, file=file)
+    gateway.gate.ledger.known_prices = known_prices(config)
+    await gateway.chat("EASY", bearer("first-key"))
+    own, admin = [await stats_of(gateway, headers=bearer(k)) for k in ("first-key", "admin-key")]
+    for text in (notes(own), notes(admin), command(tmp_path).stdout):
+        assert "under `[targets.cloud]`, with your own rates in US dollars for a million" in text
+    assert (str(file) in notes(own), str(file) in notes(admin)) == (False, True)
+    assert str(file) in command(tmp_path).stdout
+
+    gateway = await start(tmp_path, **PAID)
+    assert "No saving is known for 1 older request" in notes(await stats_of(gateway))
+    await gateway.chat("EASY")
+    for text in (notes(await stats_of(gateway)), command(tmp_path).stdout):
+        assert "The saving, an estimated $0.0028, leaves out 1 older request" in text
+        assert "Add `price" not in text
 
 
 async def test_csv_cells_stay_text(start, tmp_path):

@@ -25,6 +25,7 @@ from vouchgate.gate.spending import Spending
 from vouchgate.gate.stages import decide
 from vouchgate.learning.book import Book
 from vouchgate.learning.keeper import Keepers
+from vouchgate.observe.ledger.known_prices import known_prices
 from vouchgate.observe.ledger.recording import record, record_early
 from vouchgate.observe.ledger.rows import FILE_NAME
 from vouchgate.observe.ledger.writer import Ledger
@@ -84,6 +85,8 @@ class Gate:
         if not self._spans and (spans := open_exporter()):
             self._spans = spans
             self.aftermath.on_finished.append(spans.export)
+        if self.ledger:
+            self.ledger.known_prices = known_prices(self.runtime.config)
         await self.runtime.start_sources()
         await self.kill_switch.is_engaged()
         await self.keepers.open(self.runtime.subjects)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from vouchgate.conversation.clipping import clip
 from vouchgate.errors import RequestError
+from vouchgate.observe.calendar import Zone, start_of_period
 
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", re.ASCII | re.IGNORECASE)
 # In a URL, a zone's + arrives as a space.
@@ -22,18 +23,22 @@ _UNITS = {
 }
 
 
-def parse_since(text: str, now: float) -> float:
-    """An age, or an ISO date or time: this machine's, without a zone. Raises `RequestError`."""
+def parse_since(text: str, now: float, zone: Zone = None) -> float:
+    """An age, a calendar period, or an ISO date or time. Raises `RequestError`."""
     text = text.strip()
+    if (start := start_of_period(text, now, zone)) is not None:
+        return start
     age = _AGE.fullmatch(text)
     if age and age[2] != "M" and (unit := _UNITS.get(age[2].lower())):  # M may mean months
         return max(0.0, now - float(age[1]) * unit)
     try:
         when = datetime.fromisoformat(_ZONE_GAP.sub(r"\1+", text.upper()))
+        when = when.replace(tzinfo=when.tzinfo or zone)
         return max(0.0, min(when.timestamp(), 2.0**33))
     except (ValueError, OverflowError, OSError):
         fix = (
-            "Write an age such as 90m, 24h or 7d, or a date such as 2026-03-31 or 2026-03-31T14:00Z"
+            "Write an age such as 90m, 24h or 7d, a date such as 2026-03-31 or 2026-03-31T14:00Z,"
+            " or today, yesterday, week or month"
         )
         raise RequestError(f"Cannot read {clip(text, 60)!r} as `since`. {fix}.") from None
 

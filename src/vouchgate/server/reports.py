@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import msgspec
 from aiohttp import web
@@ -14,8 +14,10 @@ from vouchgate.conversation.clipping import clip
 from vouchgate.errors import RequestError, SetupError
 from vouchgate.gate.gate import Gate
 from vouchgate.gate.spending import all_limits
-from vouchgate.observe.explain.explanation import Explanation, absence, explain, recent
+from vouchgate.observe.calendar import zone_named
+from vouchgate.observe.explain.explanation import Explanation, absence, explain, summaries_of
 from vouchgate.observe.ledger.feedback import give_feedback
+from vouchgate.observe.ledger.pages import page, place_of
 from vouchgate.observe.ledger.reader import Filter, Reader, reading
 from vouchgate.observe.ledger.rows import BACKGROUND
 from vouchgate.observe.ledger.writer import BATCH_SECONDS
@@ -25,6 +27,7 @@ from vouchgate.observe.stats.report import stats
 from vouchgate.observe.units import parse_since
 from vouchgate.server.access import HEADERS, VIEWER
 from vouchgate.server.load import read_body
+from vouchgate.trace.trace import Outcome
 from vouchgate.wire.documents import read_object, required
 from vouchgate.wire.headers import GATEWAY_KEY
 
@@ -56,17 +59,19 @@ class Reports:
         self._adder.shutdown(wait=False, cancel_futures=True)
 
     async def _stats(self, http: web.Request) -> web.Response:
-        only, form = _filter(http, "route", "since", "format"), http.query.get("format", "json")
+        only = _filter(http, "route", "since", "tz", "format")
+        form, zone = http.query.get("format", "json"), zone_named(http.query.get("tz", ""))
         if form.lower() not in ("json", "csv"):
             raise RequestError("`format` must be json or csv.")
         losses = await self._gate.losses(in_full=only.caller is None)
         drops = self._ledger.unstored_drops if self._ledger else 0
+        prices = self._ledger.known_prices if self._ledger else None
         config = self._gate.runtime.config
         own = key_path("keys", config.key_name(http[HEADERS].get(GATEWAY_KEY)) or "")
         limits = (one for one in all_limits(config) if only.caller is None or one.owner == own)
         caps = [await self._gate.spending.figures(limit) for limit in limits]
         figures = await self._read(
-            only, lambda reader: stats(reader, drops, losses, caps), self._adder
+            only, lambda reader: stats(reader, drops, losses, caps, prices, zone), self._adder
         )
         if form.lower() == "json":
             return _json(figures)
@@ -75,9 +80,20 @@ class Reports:
         return web.Response(body=body, content_type="text/csv", charset="utf-8", headers=headers)
 
     async def _decisions(self, http: web.Request) -> web.Response:
-        only, limit = _filter(http, "route", "since", "reason", "limit"), _limit(http.query)
-        listed = await self._read(only, lambda reader: recent(reader, limit), self._adder)
-        return _json({"version": 1, "decisions": listed})
+        only = _filter(http, "route", "since", "tz", "reason", "outcome", "before", "limit")
+        limit, before = _limit(http.query), http.query.get("before", "").strip()
+
+        def listing(reader: Reader) -> dict[str, object]:
+            place = place_of(reader, before) if before else None
+            if before and place is None:
+                raise RequestError(
+                    f"`before` takes an id. The ledger has no decision {clip(before, 60)!r}.",
+                    status=404,
+                )
+            rows, has_more = page(reader, limit, place)
+            return {"version": 1, "decisions": summaries_of(rows), "has_more": has_more}
+
+        return _json(await self._read(only, listing, self._adder))
 
     async def _decision(self, http: web.Request) -> web.Response:
         return _json(await self._explain(_filter(http), http.match_info["id"]))
@@ -130,11 +146,15 @@ def _filter(http: web.Request, *known: str) -> Filter:
         raise RequestError(f"Unknown parameter {clip(unknown, 60)!r}. This path takes: {names}.")
     if len(query) > len(set(query)):
         raise RequestError("Give each parameter once.")
+    zone, outcome = zone_named(query.get("tz", "")), query.get("outcome", "").strip().lower()
+    if outcome and outcome not in get_args(Outcome):
+        raise RequestError(f"`outcome` must be one of: {', '.join(get_args(Outcome))}.")
     return Filter(
         caller=http[VIEWER],
         route=query.get("route") or None,
         reason=query.get("reason") or None,
-        since=parse_since(query["since"], time.time()) if query.get("since") else None,
+        outcome=outcome or None,
+        since=parse_since(query["since"], time.time(), zone) if query.get("since") else None,
     )
 
 

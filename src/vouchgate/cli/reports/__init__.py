@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 _ID = "From the x-vouchgate-id header, the log, or the reply's body."
-_SINCE = "An age such as 24h or 7d, or a date such as 2026-03-31."
+_SINCE = "An age such as 24h, a date such as 2026-03-31, or today, yesterday, week or month."
 
 
 def explain(

@@ -80,7 +80,8 @@ def _timeline(trace: Sequence[Moment]) -> list[str]:
 
 def stats_text(stats: Stats) -> str:
     since = f" since {stats.since.astimezone():%Y-%m-%d %H:%M %Z}" if stats.since else ""
-    lines = [f"{counted(stats.requests, 'request')}{since}.", ""]
+    unserved = f": {_unserved(stats)}" if _unserved(stats) else ""
+    lines = [f"{counted(stats.requests, 'request')}{since}{unserved}.", ""]
     for route in stats.routes:
         loss = {"loss": route.loss.summary.split(". ") if route.loss else []}
         loss["evidence"] = _separation(route.loss) if route.loss else []
@@ -120,8 +121,12 @@ def _separation(loss: LossFigures) -> list[str]:
     return [*_table(rows), dropped]
 
 
+def _unserved(figures: Figures) -> str:
+    return ", ".join(f"{n:,} {name}" for name, n in figures.outcomes.items() if name != "served")
+
+
 def _sections(figures: Figures, stats: Stats) -> Sections:
-    others = [f"{count:,} {name}" for name, count in figures.outcomes.items() if name != "served"]
+    others = _unserved(figures)
     overhead = (
         f"of which verifiers {dollars(figures.verifiers_usd)},"
         f" wasted attempts {dollars(figures.wasted_attempts_usd)}"
@@ -146,7 +151,7 @@ def _sections(figures: Figures, stats: Stats) -> Sections:
         "served": [
             f"{_percent(figures.local_share)} locally:"
             f" {figures.local:,} local, {figures.capable:,} capable"
-            + (f" ({', '.join(others)})" if others else "")
+            + (f" ({others})" if others else "")
         ],
         "cost": [
             _cost(
@@ -196,9 +201,13 @@ def _waiting(figures: Figures) -> Iterator[str]:
 
 def _projection(figures: Figures, stats: Stats) -> Iterator[str]:
     if (shadow := figures.shadow) and shadow.decided:
+        priced = shadow.decided - shadow.unpriced_requests
+        saved = shadow.projected_saved_on_priced_usd if priced else None
         yield (
             f"{_percent(shadow.local_share)} of {counted(shadow.decided, 'request')} local;"
-            f" estimated net saving {dollars(shadow.projected_saved_usd)}"
+            f" estimated net saving {dollars(saved)}"
+            + f" on {priced:,} of them"
+            * (0 < priced < shadow.decided)
         )
         yield from _reasons(shadow.reasons, stats)
 

@@ -98,8 +98,8 @@ class Explanation(Summary, kw_only=True):
     answer: str | None
 
 
-def recent(reader: Reader, limit: int) -> list[Summary]:
-    summaries = [Summary(**_basics(row)) for row in reader.rows(limit, newest_first=True)]
+def summaries_of(rows: list[Row]) -> list[Summary]:
+    summaries = [Summary(**_basics(row)) for row in rows]
     for summary in summaries:
         summary.task = summary.task and summary.task[:_PREVIEW_CHARACTERS]
     return summaries

@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from vouchgate.database import open_database
 from vouchgate.database_files import open_to_read
 from vouchgate.errors import SetupError
+from vouchgate.observe.ledger.known_prices import KnownPrices
 from vouchgate.observe.ledger.schema import MIGRATIONS
 
 if TYPE_CHECKING:  # they bring in most of the gateway, and `status` needs neither
@@ -36,6 +37,8 @@ class Filter(Struct, frozen=True, kw_only=True):
     run: str | None = None
     conversation: str | None = None
     reason: str | None = None
+    shadow_reason: str | None = None
+    outcome: str | None = None
 
 
 _CONDITIONS = {name: f"decisions.{name} = ?" for name in Filter.__struct_fields__}
@@ -70,6 +73,11 @@ class Reader:
         found = self._db.execute("SELECT route, book FROM accounts ORDER BY route")
         return {route: msgspec.json.decode(book, type=Book) for route, book in found}
 
+    def known_prices(self) -> KnownPrices | None:
+        """Of the config that a gateway loaded last."""
+        found = self._db.execute("SELECT document FROM known_prices").fetchone()
+        return msgspec.json.decode(found[0], type=KnownPrices) if found else None
+
     def dropped(self) -> int:
         """Nobody knows whose those rows were, so only `since` applies."""
         query = "SELECT total(count) FROM drops WHERE time >= ?"
@@ -86,12 +94,16 @@ class Reader:
         query = f"SELECT {columns} FROM decisions {join} WHERE {where} {ending}"
         return self._db.execute(query, list(given.values()))
 
+    def stretches(self) -> list[tuple[int, int]]:
+        """Between the clock's steps back, oldest first: the rowid before each, and its last."""
+        steps = [row for (row,) in self._db.execute("SELECT last_row FROM steps_back ORDER BY 1")]
+        return list(pairwise([0, *steps, _LAST_ROW]))
+
     def _in_order(
         self, columns: str, condition: str, limit: int, newest_first: bool
     ) -> Iterator[tuple[Any, ...]]:
         """Of arrival. That is by time, within each stretch between the clock's steps back."""
-        steps = [row for (row,) in self._db.execute("SELECT last_row FROM steps_back ORDER BY 1")]
-        stretches = sorted(pairwise([0, *steps, _LAST_ROW]), reverse=newest_first)
+        stretches = sorted(self.stretches(), reverse=newest_first)
         order = "DESC" if newest_first else "ASC"
         ending = f"{condition} ORDER BY time {order}, rowid {order} LIMIT {limit:d}"
         found = (

@@ -40,6 +40,11 @@ MIGRATIONS = (
         "ALTER TABLE decisions ADD COLUMN is_local INTEGER",
         "CREATE INDEX decisions_by_reply ON decisions (reply_id, time) WHERE reply_id IS NOT NULL",
         "CREATE INDEX decisions_by_run ON decisions (run, time) WHERE run IS NOT NULL",
+        "CREATE INDEX decisions_by_reason ON decisions (reason, time)",
+        "CREATE INDEX decisions_by_shadow_reason ON decisions (shadow_reason, time)"
+        " WHERE shadow_reason IS NOT NULL",
+        "CREATE INDEX decisions_unserved ON decisions (outcome, time) WHERE outcome != 'served'",
+        "CREATE TABLE known_prices (document TEXT NOT NULL)",
         "CREATE TABLE clock (believed REAL NOT NULL, doubted REAL)",
         "CREATE TABLE steps_back (last_row INTEGER PRIMARY KEY, time REAL NOT NULL)",
     ),

@@ -19,6 +19,7 @@ from vouchgate.database_files import OpenFiles
 from vouchgate.errors import SetupError
 from vouchgate.learning.book import Book
 from vouchgate.observe.ledger.baseline import Prefix, Prompt, priced
+from vouchgate.observe.ledger.known_prices import KnownPrices
 from vouchgate.observe.ledger.retention import prune
 from vouchgate.observe.ledger.rows import COLUMNS, MIGRATIONS, Row, to_values
 from vouchgate.quiet_log import QuietLog
@@ -53,6 +54,8 @@ class Ledger:
     def __init__(self, path: Path, retention_days: float) -> None:
         self.path = path
         self.retention_days = retention_days
+        self.known_prices: KnownPrices | None = None
+        self._prices_stored: KnownPrices | None = None
         self._waiting: deque[Pending] = deque()
         self._accounts: dict[str, tuple[float, Book | None]] = {}
         self._accounts_stored: dict[str, tuple[float, Book | None]] = {}
@@ -128,7 +131,8 @@ class Ledger:
             accounts = {
                 route: seen for route, seen in noted.items() if seen is not stored.get(route)
             }
-            if batch or accounts or self.unstored_drops or time.monotonic() >= self._prune_at:
+            is_news = accounts or self.known_prices is not self._prices_stored
+            if batch or is_news or self.unstored_drops or time.monotonic() >= self._prune_at:
                 self._write(batch, accounts)
             self._accounts_stored = noted
         except Exception as error:  # noqa: BLE001  # the thread has to outlive any fault
@@ -144,6 +148,7 @@ class Ledger:
             log.warning("%s was deleted or replaced. New rows go to the file there now.", self.path)
             self._files.let_go(self._db)
             self._db, self._accounts_stored, self._prune_at = None, {}, 0
+            self._prices_stored = None
 
     def _write(self, batch: list[Pending], accounts: dict[str, tuple[float, Book | None]]) -> None:
         if self._db is None:
@@ -158,9 +163,13 @@ class Ledger:
             _append(db, [each.row for each in batch if not each.amends])
             _amend(db, [each.row for each in batch if each.amends])
             _mirror(db, accounts)
+            if (prices := self.known_prices) is not self._prices_stored:
+                document = msgspec.json.encode(prices).decode()
+                db.execute("REPLACE INTO known_prices (rowid, document) VALUES (1, ?)", (document,))
             if drops := self.unstored_drops:
                 db.execute("INSERT INTO drops VALUES (?, ?)", (time.time(), drops))
         self._drops_stored += drops
+        self._prices_stored = prices
 
     def _prune(self, db: sqlite3.Connection) -> None:
         """A little at a time, so that other writers get their turn."""

@@ -1,6 +1,6 @@
 """What `stats` reports. These names are the JSON's, and users' scripts depend on them."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from msgspec import Struct
 
@@ -34,6 +34,8 @@ class Shadow(Struct, kw_only=True):
     local_share: float | None
     reasons: dict[str, int]
     projected_saved_usd: float | None
+    unpriced_requests: int  # of the decided
+    projected_saved_on_priced_usd: float
 
 
 class Figures(Struct, kw_only=True):
@@ -82,6 +84,10 @@ class KeyFigures(Struct):
     saved_on_priced_usd: float
 
 
+class Day(KeyFigures):
+    day: date
+
+
 class Period(Struct):
     start: datetime
     local: int = 0
@@ -118,6 +124,7 @@ class Stats(Figures, kw_only=True):
     loss: dict[str, LossFigures]  # by route
     keys: dict[str, KeyFigures]  # by name
     caps: list[CapFigures]  # only a running gateway knows them
+    days: list[Day]  # those with requests, oldest first
     period_seconds: int
     periods: list[Period]
     scores: list[Scores]

@@ -1,19 +1,23 @@
 """What a reader of the figures has to be told."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from vouchgate.config.spending import price_advice
 from vouchgate.config.tables import key_path
+from vouchgate.observe.ledger.known_prices import KnownPrices
 from vouchgate.observe.loss import WHAT_A_LOSS_IS
 from vouchgate.observe.stats.figures import Note, RouteFigures, Stats
 from vouchgate.observe.units import counted, dollars
 
 
-def notes_on(stats: Stats, unpriced: Sequence[str], *, has_drops: bool) -> Iterator[Note]:
+def notes_on(
+    stats: Stats, unpriced: set[str], prices: KnownPrices | None, *, has_drops: bool
+) -> Iterator[Note]:
+    """`unpriced` are the targets of calls that had no price."""
     for route in stats.routes:
         yield from _on_route(route)
     if stats.unpriced_requests or unpriced:
-        yield Note(_on_prices(stats, unpriced), warning=True)
+        yield _on_prices(stats, unpriced, prices)
     if has_drops:
         rows = counted(stats.dropped_rows, "row") if stats.dropped_rows else "some rows"
         yield Note(f"The ledger dropped {rows}, on any route. The log has the cause.", warning=True)
@@ -50,14 +54,33 @@ def _on_route(route: RouteFigures) -> Iterator[Note]:
             + f" and wasted attempts {dollars(route.wasted_attempts_usd)}.",
             warning=True,
         )
-    if route.shadow and (projected := route.shadow.projected_saved_usd or 0) < 0:
+    if route.shadow and (projected := route.shadow.projected_saved_on_priced_usd) < 0:
         text = f"The route `{route.route}` would lose an estimated {dollars(-projected)} if active."
         yield Note(text, warning=True)
 
 
-def _on_prices(stats: Stats, unpriced: Sequence[str]) -> str:
-    keys = ", ".join(f"`{key_path('targets', one)}`" for one in unpriced)
+def _on_prices(stats: Stats, unpriced: set[str], prices: KnownPrices | None) -> Note:
+    if prices:
+        routes = (one.route for one in stats.routes if one.baseline_usd is None)
+        baselines = (prices.capable.get(route, "") for route in routes)
+        unpriced = set(filter(prices.lacks, {*unpriced, *baselines}))
+        if not unpriced:
+            return Note(_on_older_requests(stats))
+    names = sorted(unpriced)
+    keys = ", ".join(f"`{key_path('targets', one)}`" for one in names)
     text = f"No price was known for {keys or 'the `cloud_target` of a route'}."
     if stats.unpriced_requests:
         text += f" The saving leaves out {counted(stats.unpriced_requests, 'request')}."
-    return f"{text} {price_advice(unpriced[0] if len(unpriced) == 1 else 'NAME')}"
+    advice = price_advice(names[0] if len(names) == 1 else "NAME")
+    file = prices.file if prices and stats.callers == "all" else None
+    where = f"`{file}`" if file else "the gateway's config file"
+    return Note(f"{text} {advice} That goes in {where}.", warning=True)
+
+
+def _on_older_requests(stats: Stats) -> str:
+    if not stats.unpriced_requests:
+        return "The spend leaves out older calls, which had no price at the time."
+    older = f"{counted(stats.unpriced_requests, 'older request')}, which had no price at the time"
+    if stats.unpriced_requests == stats.requests:
+        return f"No saving is known for {older}. New requests will show one."
+    return f"The saving, an estimated {dollars(stats.saved_on_priced_usd)}, leaves out {older}."

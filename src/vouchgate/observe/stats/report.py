@@ -4,28 +4,38 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from vouchgate.observe.calendar import Zone
 from vouchgate.observe.caps import WARN_AT, CapFigures
 from vouchgate.observe.explain.reasons import wording_of
+from vouchgate.observe.ledger.known_prices import KnownPrices
 from vouchgate.observe.ledger.reader import Reader
 from vouchgate.observe.loss import LossFigures, loss_figures
-from vouchgate.observe.stats import sums
+from vouchgate.observe.stats import series
 from vouchgate.observe.stats.figures import (
     Calls,
+    KeyFigures,
     Latency,
     Note,
-    Period,
     RouteFigures,
     Scores,
     Shadow,
     Stats,
 )
 from vouchgate.observe.stats.notes import notes_on
-from vouchgate.observe.stats.sums import SCORE_BINS, CallSum, RequestSum, ScoreCount, TimeCount
+from vouchgate.observe.stats.sums import (
+    SCORE_BINS,
+    CallSum,
+    RequestSum,
+    ScoreCount,
+    TimeCount,
+    part_of,
+    rounded,
+    total,
+    whole,
+)
 from vouchgate.observe.units import moment
 from vouchgate.policy.reasons import OUTSIDE_THE_ACCOUNT, Tier
 
-_PERIODS = (10, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400, 30 * 86_400)
-_MOST_PERIODS = 90
 _AUDITING = ("audit", "grade")
 
 
@@ -34,15 +44,16 @@ def stats(
     unstored_drops: int = 0,
     losses: Mapping[str, LossFigures] | None = None,
     caps: Sequence[CapFigures] = (),
+    prices: KnownPrices | None = None,
+    zone: Zone = None,
 ) -> Stats:
-    """`losses` are a running gateway's. Without them, the ledger's copies are read."""
+    """`losses` and `prices` are a running gateway's. Without them, the ledger's copies are read."""
     if losses is None:
         losses = {route: loss_figures(book) for route, book in reader.accounts().items()}
     losses = {route: loss for route, loss in losses.items() if reader.only.route in (None, route)}
     accounts = {(route, loss.mode): loss for route, loss in losses.items()}
-    span = sums.span(reader)
-    period = next((one for one in _PERIODS if span <= one * _MOST_PERIODS), _PERIODS[-1])
-    requests, calls, times = sums.requests(reader, period), sums.calls(reader), sums.times(reader)
+    requests, calls, times, scores, keys, quarters = whole([part_of(reader)])
+    period_seconds, periods = series.periods(reader, quarters, zone)
     routes = []
     for key in sorted({one[:2] for one in requests} | accounts.keys()):
         tables: Any = (
@@ -62,17 +73,21 @@ def stats(
         notes=[],
         routes=routes,
         loss=losses,
-        keys=sums.keys(reader),
+        keys={name: KeyFigures(**series.figures_of(tally)) for name, tally in keys.items()},
         caps=list(caps),
-        period_seconds=period,
-        periods=_periods(requests, period),
-        scores=_scores(sums.scores(reader)),
+        days=series.days(quarters, zone),
+        period_seconds=period_seconds,
+        periods=periods,
+        scores=_scores(scores),
         meanings={reason: wording_of(reason).meaning for reason in sorted(reasons)},
     )
     # One route's capable model says nothing of the speed of another's.
-    result.saved_seconds = _total(route.saved_seconds for route in routes)
-    unpriced = sorted({one.target for one in calls if one.cost is None})
-    result.notes = list(notes_on(result, unpriced, has_drops=dropped > 0))
+    result.saved_seconds = total(route.saved_seconds for route in routes)
+    unpriced, prices = (
+        {one.target for one in calls if one.cost is None},
+        prices or reader.known_prices(),
+    )
+    result.notes = list(notes_on(result, unpriced, prices, has_drops=dropped > 0))
     near = (cap for cap in caps if cap.is_reached or (cap.spent_usd or 0) >= WARN_AT * cap.usd)
     result.notes += [Note(cap.words, warning=True) for cap in near]
     return result
@@ -84,7 +99,7 @@ def _figures(
     tiers, count = _count(requests, "tier"), sum(one.requests for one in requests)
     local, capable = tiers.get(Tier.LOCAL, 0), tiers.get(Tier.CAPABLE, 0)
     unpriced = count - sum(one.priced for one in requests)
-    saved = _total(one.saved_on_priced for one in requests)
+    saved = total(one.saved_on_priced for one in requests)
     active = [one for one in requests if one.mode == "active"]
     waited = sum(one.gate_seconds for one in active if one.tier == Tier.CAPABLE)
     # A hedge that lost is as much a waste as a rejected attempt.
@@ -98,16 +113,16 @@ def _figures(
         "reasons": (reasons := _count(requests, "reason")),
         "outside_account": {name: reasons.get(name, 0) for name in OUTSIDE_THE_ACCOUNT},
         "outcomes": _count(requests, "outcome"),
-        "spent_usd": _total(one.spent for one in requests),
-        "baseline_usd": _total(one.baseline for one in requests),
+        "spent_usd": total(None if one.is_unpriced else one.spent_on_priced for one in requests),
+        "baseline_usd": total(one.baseline for one in requests),
         "saved_usd": None if unpriced else saved,
         "unpriced_requests": unpriced,
         "saved_on_priced_usd": saved,
-        "spent_on_priced_usd": _total(one.spent_on_priced for one in requests),
-        "baseline_on_priced_usd": _total(one.baseline_on_priced for one in requests),
-        "wasted_attempts_usd": _total(one.cost for one in wasted),
-        "verifiers_usd": _total(one.cost for one in verifiers),
-        "audits_usd": _total(one.cost for one in calls if one.purpose in _AUDITING),
+        "spent_on_priced_usd": total(one.spent_on_priced for one in requests),
+        "baseline_on_priced_usd": total(one.baseline_on_priced for one in requests),
+        "wasted_attempts_usd": total(one.cost for one in wasted),
+        "verifiers_usd": total(one.cost for one in verifiers),
+        "audits_usd": total(one.cost for one in calls if one.purpose in _AUDITING),
         "feedback": {
             "good": sum(one.good_feedback for one in requests),
             "bad": sum(one.bad_feedback for one in requests),
@@ -119,12 +134,6 @@ def _figures(
         "calls": _calls(calls),
         "shadow": _shadow(requests),
     }
-
-
-def _total(amounts: Iterable[float | None]) -> float | None:
-    """Rounded, so that a float's dust is never called a loss."""
-    known = list(amounts)
-    return None if None in known else round(sum(filter(None, known), 0.0), 9) + 0.0
 
 
 def _count(requests: Iterable[RequestSum], field: str) -> dict[str, int]:
@@ -149,9 +158,10 @@ def _saved_seconds(active: Sequence[RequestSum], waited: float) -> float | None:
 
 def _latency(times: Sequence[TimeCount]) -> Latency:
     """`times` are in rising order."""
+    count = sum(one.requests for one in times)
 
     def percentile(percent: int) -> float | None:
-        below, count = 0, sum(one.requests for one in times)
+        below = 0
         for one in times:
             below += one.requests
             if below * 100 >= count * percent:
@@ -164,43 +174,29 @@ def _latency(times: Sequence[TimeCount]) -> Latency:
 def _calls(calls: Iterable[CallSum]) -> dict[str, Calls]:
     purposes: dict[str, Calls] = {}
     for one in calls:
-        total = purposes.setdefault(one.purpose, Calls())
-        total.cost_usd = _total([total.cost_usd, one.cost])
+        so_far = purposes.setdefault(one.purpose, Calls())
+        so_far.cost_usd = total([so_far.cost_usd, one.cost])
         for name in set(Calls.__struct_fields__) - {"cost_usd"}:
-            setattr(total, name, getattr(total, name) + getattr(one, name))
+            setattr(so_far, name, getattr(so_far, name) + getattr(one, name))
     return dict(sorted(purposes.items()))
-
-
-def _projects(one: RequestSum) -> bool:
-    return one.shadow_tier is not None and not one.is_agent
 
 
 def _shadow(requests: Sequence[RequestSum]) -> Shadow | None:
     if not any(one.mode == "shadow" for one in requests):
         return None
-    plain = list(filter(_projects, requests))
+    plain = [one for one in requests if one.shadow_tier and not one.is_agent]
     tiers = _count(plain, "shadow_tier")
+    unpriced = sum(one.requests for one in plain if one.is_unpriced)
+    saved = rounded(sum(one.projected_saving for one in plain if not one.is_unpriced))
     return Shadow(
         decided=sum(tiers.values()),
         agent_requests=sum(one.requests for one in requests if one.is_agent),
         local_share=tiers.get(Tier.LOCAL, 0) / sum(tiers.values()) if tiers else None,
         reasons=_count(plain, "shadow_reason"),
-        projected_saved_usd=_total(one.projected_saving for one in plain) if plain else None,
+        projected_saved_usd=saved if plain and not unpriced else None,
+        unpriced_requests=unpriced,
+        projected_saved_on_priced_usd=saved,
     )
-
-
-def _periods(requests: Iterable[RequestSum], seconds: int) -> list[Period]:
-    periods: dict[int, Period] = {}
-    for one in sorted(requests, key=lambda one: one.period):
-        period = periods.setdefault(one.period, Period(moment(one.period * seconds)))
-        period.local += one.requests * (one.tier == Tier.LOCAL)
-        period.capable += one.requests * (one.tier == Tier.CAPABLE)
-        saved = one.saved_on_priced if one.priced == one.requests else None
-        period.saved_usd = _total([period.saved_usd, saved])
-        period.saved_on_priced_usd += one.saved_on_priced
-        if _projects(one):
-            period.projected_saved_usd = _total([period.projected_saved_usd, one.projected_saving])
-    return list(periods.values())
 
 
 def _scores(counts: Iterable[ScoreCount]) -> list[Scores]:
