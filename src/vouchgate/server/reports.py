@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
+from pathlib import Path
 from typing import TypeVar, get_args
 
 import msgspec
@@ -22,6 +23,7 @@ from vouchgate.observe.ledger.reader import Filter, Reader, reading
 from vouchgate.observe.ledger.rows import BACKGROUND
 from vouchgate.observe.ledger.writer import BATCH_SECONDS
 from vouchgate.observe.run_status import run_status
+from vouchgate.observe.stats.blocks import sum_block, sum_blocks, unsummed_blocks
 from vouchgate.observe.stats.export import as_csv
 from vouchgate.observe.stats.report import stats
 from vouchgate.observe.units import parse_since
@@ -39,6 +41,9 @@ PRIVATE = {
     "cross-origin-resource-policy": "same-origin",
 }
 _MOST_LISTED = 1000
+_FIRST_SUMS_SECONDS = 5
+_SUMS_SECONDS = 60
+_REST = 9  # times as long as a block took, so that its sums take a tenth of a core
 
 
 class Reports:
@@ -53,10 +58,25 @@ class Reports:
         app.router.add_get("/v1/decisions/{id}", self._decision)
         app.router.add_get("/v1/runs/{id}", self._run)
         app.router.add_post("/v1/feedback", self._feedback)
-        app.on_cleanup.append(self._close)
+        app.cleanup_ctx.append(self._background)
 
-    async def _close(self, app: web.Application) -> None:
+    async def _background(self, app: web.Application) -> AsyncIterator[None]:
+        summing = self._ledger and asyncio.create_task(self._keep_sums(self._ledger.path))
+        yield
+        if summing:
+            summing.cancel()
         self._adder.shutdown(wait=False, cancel_futures=True)
+
+    async def _keep_sums(self, path: Path) -> None:
+        loop = asyncio.get_running_loop()
+        await asyncio.sleep(_FIRST_SUMS_SECONDS)
+        while True:
+            for block in await loop.run_in_executor(self._adder, unsummed_blocks, path):
+                started = loop.time()
+                if not await loop.run_in_executor(self._adder, sum_block, path, block):
+                    break
+                await asyncio.sleep(min(_REST * (loop.time() - started), _SUMS_SECONDS))
+            await asyncio.sleep(_SUMS_SECONDS)
 
     async def _stats(self, http: web.Request) -> web.Response:
         only = _filter(http, "route", "since", "tz", "format")
@@ -74,6 +94,9 @@ class Reports:
         own = key_path("keys", key or "")
         limits = (one for one in all_limits(config) if only.caller is None or one.owner == own)
         caps = [await self._gate.spending.figures(limit) for limit in limits]
+        if self._ledger:
+            loop = asyncio.get_running_loop()
+            await loop.run_in_executor(self._adder, sum_blocks, self._ledger.path, only.since)
         figures = await self._read(
             only, lambda reader: stats(reader, drops, losses, caps, prices, zone), self._adder
         )

@@ -41,6 +41,7 @@ def stats(
     from vouchgate.cli.reports.text import stats_text
     from vouchgate.observe.ledger.reader import Filter, reading
     from vouchgate.observe.stats import export
+    from vouchgate.observe.stats.blocks import sum_blocks
     from vouchgate.observe.stats.report import stats
     from vouchgate.observe.units import parse_since
 
@@ -48,6 +49,7 @@ def stats(
         raise typer.BadParameter("choose one of --json and --csv.")
     path = ledger_in(data_dir)
     start = parse_since(since, time.time()) if since else None
+    sum_blocks(path, start)
     with reading(path, Filter(route=printable(route) if route else None, since=start)) as reader:
         figures = stats(reader)
         if not path.exists():

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import islice, pairwise
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,6 +78,17 @@ class Reader:
         """Of the config that a gateway loaded last."""
         found = self._db.execute("SELECT document FROM known_prices").fetchone()
         return msgspec.json.decode(found[0], type=KnownPrices) if found else None
+
+    def summed_blocks(self) -> set[int]:
+        return {block for (block,) in self._db.execute("SELECT block FROM summed_blocks")}
+
+    def block_sums(self) -> Iterator[tuple[int, bytes | None]]:
+        """Of the blocks that `since` does not cut. None where the filter leaves one no rows."""
+        query = """SELECT summed.block, part FROM summed_blocks AS summed LEFT JOIN block_sums
+            ON block_sums.block = summed.block AND caller IS :caller AND first_time >= :since
+            WHERE first_time >= :since OR last_time < :since"""
+        since = -inf if self.only.since is None else self.only.since
+        return self._db.execute(query, {"caller": self.only.caller, "since": since})
 
     def dropped(self) -> int:
         """Nobody knows whose those rows were, so only `since` applies."""

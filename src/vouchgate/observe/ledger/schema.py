@@ -3,6 +3,7 @@
 import hashlib
 
 FILE_NAME = "ledger.db"
+BLOCK_ROWS = 2048  # part of the format
 
 # Append only. The version of a file is the number of these that it has been through.
 MIGRATIONS = (
@@ -45,6 +46,27 @@ MIGRATIONS = (
         " WHERE shadow_reason IS NOT NULL",
         "CREATE INDEX decisions_unserved ON decisions (outcome, time) WHERE outcome != 'served'",
         "CREATE TABLE known_prices (document TEXT NOT NULL)",
+        """CREATE TABLE blocks (
+            block INTEGER PRIMARY KEY, claim BLOB NOT NULL,
+            first_time REAL, last_time REAL, last_row INTEGER, last_id TEXT
+        )""",
+        # The sums without a caller are everyone's.
+        "CREATE TABLE block_sums (block INTEGER NOT NULL, caller TEXT, part BLOB NOT NULL)",
+        "CREATE INDEX block_sums_by_block ON block_sums (block, caller)",
+        # A ledger that was dumped and restored has other rowids.
+        """CREATE VIEW summed_blocks AS SELECT block, first_time, last_time FROM blocks
+            WHERE last_id = (SELECT id FROM decisions WHERE rowid = last_row)""",
+        """CREATE TRIGGER block_dropped AFTER DELETE ON blocks BEGIN
+            DELETE FROM block_sums WHERE block = old.block;
+        END""",
+        f"""CREATE TRIGGER decision_changed AFTER UPDATE ON decisions BEGIN
+            DELETE FROM blocks WHERE block = old.rowid / {BLOCK_ROWS};
+        END""",
+        # The rowids of the newest rows are used again, so an earlier block can fill further.
+        f"""CREATE TRIGGER decision_deleted AFTER DELETE ON decisions BEGIN
+            DELETE FROM blocks WHERE block = old.rowid / {BLOCK_ROWS};
+            DELETE FROM blocks WHERE block >= (SELECT max(rowid) FROM decisions) / {BLOCK_ROWS};
+        END""",
         "CREATE TABLE clock (believed REAL NOT NULL, doubted REAL)",
         "CREATE TABLE steps_back (last_row INTEGER PRIMARY KEY, time REAL NOT NULL)",
     ),

@@ -11,6 +11,7 @@ from vouchgate.observe.ledger.known_prices import KnownPrices
 from vouchgate.observe.ledger.reader import Reader
 from vouchgate.observe.loss import LossFigures, loss_figures
 from vouchgate.observe.stats import series
+from vouchgate.observe.stats.blocks import sums_of
 from vouchgate.observe.stats.figures import (
     Calls,
     KeyFigures,
@@ -28,10 +29,8 @@ from vouchgate.observe.stats.sums import (
     RequestSum,
     ScoreCount,
     TimeCount,
-    part_of,
     rounded,
     total,
-    whole,
 )
 from vouchgate.observe.units import moment
 from vouchgate.policy.reasons import OUTSIDE_THE_ACCOUNT, Tier
@@ -52,7 +51,7 @@ def stats(
         losses = {route: loss_figures(book) for route, book in reader.accounts().items()}
     losses = {route: loss for route, loss in losses.items() if reader.only.route in (None, route)}
     accounts = {(route, loss.mode): loss for route, loss in losses.items()}
-    requests, calls, times, scores, keys, quarters = whole([part_of(reader)])
+    requests, calls, times, scores, keys, quarters = sums_of(reader)
     period_seconds, periods = series.periods(reader, quarters, zone)
     routes = []
     for key in sorted({one[:2] for one in requests} | accounts.keys()):

@@ -160,6 +160,14 @@ def part_of(reader: Reader, condition: str = "") -> Part:
     return {name: list(_run(reader, query, condition)) for name, query in _QUERIES.items()}
 
 
+def parts_by_caller(reader: Reader, condition: str) -> dict[str, Part]:
+    parts: dict[str, Part] = defaultdict(lambda: defaultdict(list))
+    for name, query in _QUERIES.items():
+        for row in _run(reader, query, condition, "caller"):
+            parts[row[0]][name].append(row[1:])
+    return parts
+
+
 def tallies(reader: Reader, seconds: int) -> list[Values]:
     """Like `Sums.quarters`, for shorter stretches."""
     return [row[1:] for row in _run(reader, _by_time(seconds), "")]
@@ -172,21 +180,31 @@ def _run(reader: Reader, query: _Query, condition: str, *first: str) -> Iterator
     return reader.select(f"{','.join(groups)}, {query.amounts}", ending, query.join)
 
 
-def whole(parts: Iterable[Part], route: str | None = None) -> Sums:
+def joined(parts: Iterable[Part]) -> Part:
+    rows = _rows_of(parts, None)
+    return {name: _merged(rows, name) for name in _QUERIES}
+
+
+def _rows_of(parts: Iterable[Part], route: str | None) -> Part:
     rows: Part = defaultdict(list)
     for part in parts:
         for name, found in part.items():
             rows[name] += found if route is None else (row for row in found if row[0] == route)
+    return rows
 
-    def merged(name: str) -> list[Values]:
-        return sorted(added(rows[name], 1 + len(_QUERIES[name].groups)), key=repr)
 
+def _merged(rows: Part, name: str) -> list[Values]:
+    return sorted(added(rows[name], 1 + len(_QUERIES[name].groups)), key=repr)
+
+
+def whole(parts: Iterable[Part], route: str | None = None) -> Sums:
+    rows = _rows_of(parts, route)
     keys = sorted(added((row[1:] for row in rows["keys"]), 1))
     return Sums(
-        requests=list(map(RequestSum._make, merged("requests"))),
-        calls=list(map(CallSum._make, merged("calls"))),
+        requests=list(map(RequestSum._make, _merged(rows, "requests"))),
+        calls=list(map(CallSum._make, _merged(rows, "calls"))),
         times=_time_counts(rows["times"]),
-        scores=list(map(ScoreCount._make, merged("scores"))),
+        scores=list(map(ScoreCount._make, _merged(rows, "scores"))),
         keys={name: Tally(*values) for name, *values in keys},
         quarters=[row[1:] for row in rows["quarters"]],
     )
