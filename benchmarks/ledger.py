@@ -21,6 +21,7 @@ from vouchgate.observe.calendar import zone_named
 from vouchgate.observe.explain.explanation import LATEST, explain
 from vouchgate.observe.ledger.pages import page
 from vouchgate.observe.ledger.reader import Filter, reading
+from vouchgate.observe.ledger.recording import record
 from vouchgate.observe.ledger.rows import COLUMNS, FILE_NAME, MIGRATIONS
 from vouchgate.observe.stats.blocks import sum_blocks
 from vouchgate.observe.stats.report import stats
@@ -37,7 +38,7 @@ async def recording_seconds(folder, route):
     def timed(finished):
         nonlocal on_loop
         started = time.thread_time()
-        record(finished)
+        record(ledger, finished)
         on_loop += time.thread_time() - started
 
     async def connection():
@@ -50,7 +51,7 @@ async def recording_seconds(folder, route):
     ):
         backend.on(readout=score(0.9))
         ledger, listeners = gateway.gate.ledger, gateway.gate.aftermath.on_finished
-        record, listeners[:] = listeners[0], [timed]
+        listeners[:] = [timed]
         await ledger.flush()
         clock = time.pthread_getcpuclockid(ledger._thread.ident)
         before = time.clock_gettime(clock)
@@ -85,6 +86,7 @@ def grow(source, path):
             f" INSERT INTO main.decisions ({','.join(COLUMNS)}) SELECT {values} FROM numbers,"
             " (SELECT * FROM source.decisions WHERE reason = 'verified' LIMIT 1)"
         )
+        assert db.total_changes == REPORTED_ROWS
         db.execute("PRAGMA main.journal_mode = WAL")
 
 
