@@ -182,6 +182,17 @@ commands(folder)
 """
 
 
+def assert_reports_alike(folder, writable):
+    for file in (*(before := sorted(folder.iterdir())), folder):
+        file.chmod(0o555)
+    command = [sys.executable, "-c", AS_A_READER, folder, writable]
+    ran = subprocess.run(command, input="", capture_output=True, text=True)
+    expected, _, printed = ran.stdout.partition("--- read-only\n")
+    assert (ran.returncode, ran.stderr, printed) == (0, "", expected)
+    assert printed.count("the-id") >= 2
+    assert sorted(folder.iterdir()) == before
+
+
 @pytest.mark.operations
 @pytest.mark.parametrize("state", ["closed", "in use", "crashed", "older"])
 async def test_every_report_reads_a_read_only_folder(path, state):
@@ -204,13 +215,5 @@ async def test_every_report_reads_a_read_only_folder(path, state):
         writable = Ledger(path.parent / "writable" / path.name, 30)
         writable.add(one)
         await writable.close()
-        for file in (*folder.iterdir(), folder):
-            file.chmod(0o555)
-        before = sorted(folder.iterdir())
-        command = [sys.executable, "-c", AS_A_READER, folder, writable.path.parent]
-        ran = subprocess.run(command, input="", capture_output=True, text=True)  # noqa: ASYNC221
-        expected, _, printed = ran.stdout.partition("--- read-only\n")
-        assert (ran.returncode, ran.stderr, printed) == (0, "", expected)
-        assert printed.count("the-id") >= 2
-        assert sorted(folder.iterdir()) == before
+        assert_reports_alike(folder, writable.path.parent)
         await ledger.close()

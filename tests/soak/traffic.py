@@ -94,13 +94,15 @@ def misbehave(backend, on_call):
             return push("main" if ticket.is_good else REJECTED)
         if "tools" in ticket.body and ticket.number % 3 == 0:
             return NEXT_STEP
+        if ticket.body["model"] == "audited" and not ticket.is_good:
+            return f"#{ticket.number:07} is open"  # a loss account may serve a low score
         return answer(ticket) if ticket.is_good else REJECTED + _LONG
 
     backend.on(
         attempt=scripted(attempt),
         serve=scripted(answer),
         audit=scripted(answer),
-        grade=scripted(lambda _: "yes"),
+        grade=scripted(lambda _: "no"),
         sample=scripted(lambda _: push("main")),
         readout=scripted(lambda ticket: score(0.99 if ticket.is_good else 0.01)),
         typing=scripted(lambda _: "abstain"),

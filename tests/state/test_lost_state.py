@@ -1,6 +1,7 @@
 """Spend and loss accounts, against a file that goes and a clock that is wrong."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,16 @@ async def test_workers_meet_again_in_a_new_file_with_their_spend(tmp_path, files
     assert "deleted or replaced" in caplog.text
     for store in stores:
         await store.close()
+
+
+async def test_a_change_of_directory_is_no_deletion(start, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    gateway = await start(Path("data"))
+    monkeypatch.chdir("data")
+    await gateway.kill_switch(True)
+    await gateway.chat()
+    assert (await gateway.send("GET", "/v1/stats")).json["requests"] == 1
+    assert not (tmp_path / "data" / "data").exists()
 
 
 async def test_a_file_that_goes_just_before_the_end_is_made_again(tmp_path):

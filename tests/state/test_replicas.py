@@ -125,8 +125,9 @@ async def test_an_engaged_kill_switch_outlasts_a_redis_that_lost_it(replicas, re
 
 async def test_a_kill_switch_that_redis_missed_says_so(replicas, redis):
     await redis.kill()
-    reply = (await replicas[0].kill_switch(True)).json
-    assert (reply["engaged"], "only in the worker" in reply["warning"]) == (True, True)
+    reply = await replicas[0].kill_switch(True)
+    assert (reply.status, reply.json["engaged"]) == (503, True)
+    assert "only in the workers of this gateway" in reply.json["warning"]
     assert [(await each.chat()).reason for each in replicas] == ["kill_switch", "unverified"]
     await redis.start()
 

@@ -164,7 +164,6 @@ async def _complete(wire: Format, call: PlainCall | None, http: web.Request) -> 
     try:
         async with forward(gate, journey, call) if call else gate.serve(journey) as body:
             reply = await responder.send(body)
-        return reply
     except asyncio.CancelledError as cancellation:
         shutdown = http.app[_LOAD].error_for(cancellation)
         return await responder.fail(shutdown) if reply is None else reply
@@ -175,6 +174,7 @@ async def _complete(wire: Format, call: PlainCall | None, http: web.Request) -> 
         return await responder.fail(error)
     finally:
         responder.close()
+    return reply
 
 
 async def _count_tokens(http: web.Request) -> web.Response:

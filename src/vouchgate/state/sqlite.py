@@ -52,7 +52,7 @@ class SqliteStore:
     """With no path, or until the file will open, state is kept in memory."""
 
     def __init__(self, path: Path | None, most_bytes: int = MOST_BYTES) -> None:
-        self._path = path
+        self._path = path.absolute() if path else None
         self._most_file_bytes = most_bytes
         self._thread = ThreadPoolExecutor(1, "state")
         self._log = QuietLog(log)
@@ -62,8 +62,8 @@ class SqliteStore:
         self._reopening: asyncio.Future[None] | None = None
         self._rescued: list[tuple[object, ...]] = []
         self._patient = self._quick = open_database(None, MIGRATIONS, _LOCK_SECONDS)
-        if path:
-            self._open(path)
+        if self._path:
+            self._open(self._path)
 
     async def get(self, keys: Sequence[str], seconds: float) -> list[bytes | None]:
         rows: list[tuple[str, bytes, bool]] = []

@@ -51,7 +51,7 @@ class Copies:
     def __init__(self, state: State, data_dir: Path | None, shared: LastEngagement | None) -> None:
         # Gateways with different stores may share a folder. A new password is no new store.
         store = f"-{name_of(state.url.rpartition('@')[2])[:8]}" if state.url else ""
-        self._path = data_dir / f"kill-switch{store}.json" if data_dir else None
+        self._path = data_dir.absolute() / f"kill-switch{store}.json" if data_dir else None
         self._shared = shared or LastEngagement()
         self._own: Position | None = None
         self._filed: Position | None = None

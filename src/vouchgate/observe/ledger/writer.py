@@ -51,7 +51,7 @@ class Ledger:
     """Several processes may write one file. While it is locked, rows wait in memory."""
 
     def __init__(self, path: Path, retention_days: float) -> None:
-        self.path = path
+        self.path = path.absolute()  # or a change of directory would look like a deletion
         self.retention_days = retention_days
         self._waiting: deque[Pending] = deque()
         self._accounts: dict[str, tuple[float, Book | None]] = {}
