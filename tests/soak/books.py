@@ -19,7 +19,7 @@ def assert_calls_agree(rows, tickets, received):
         for call in row.calls
         if call.outcome in _MAY_NOT_ARRIVE
     )
-    assert sent - unsure <= arrived <= sent
+    assert sent - unsure <= arrived <= sent, (sent, unsure, arrived)
     sure = [
         row
         for row in rows
@@ -39,7 +39,8 @@ def assert_spend_agrees(rows, caps):
     for row in rows:
         spent[f"routes.{row.route}"] += row.spent_usd
     assert min(spent.values()) > 0
-    assert {cap["owner"]: cap["spent_usd"] for cap in caps} == pytest.approx(dict(spent))
+    counted = {cap["owner"]: cap["spent_usd"] for cap in caps}
+    assert counted == pytest.approx(dict(spent)), (counted, spent)
 
 
 def assert_audits_agree(rows, loss):

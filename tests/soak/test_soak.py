@@ -79,6 +79,8 @@ class Soak:
         async for line in self.gateway.process.stdout:
             if line.startswith(b"tasks="):
                 self._task_counts.put_nowait(int(line.partition(b"=")[2]))
+            elif b"state store" in line:
+                self.ends["slow store"] += 1
             elif b"Reloaded" in line:
                 self.ends["reloaded"] += 1
             elif b"Traceback" in line or b" error: " in line:

@@ -7,12 +7,13 @@ import pytest
 
 from tests.support.agent import Agent, Clock, long_run
 from tests.support.clock import skip
-from tests.support.gateway import config_text
+from tests.support.gateway import config_text, eventually
 from tests.support.loss import LEARNT_AFTER, QUICK, agreeing, learn, loss_of
 from tests.support.process import serving
 from tests.support.script import HANG
 from vouchgate.state.spent import add_to
 from vouchgate.state.sqlite import SqliteStore
+from vouchgate.state.store import StoreAwayError
 
 DAY = 86_400
 PAID = {"cloud": {"price": {"input": 0, "output": 200_000}}}  # a dollar a call
@@ -127,3 +128,22 @@ async def test_real_workers_go_on_counting_after_their_files_are_deleted(backend
         stats = (await gateway.send("GET", "/v1/stats")).json
     assert (stats["requests"], stats["dropped_rows"]) == (20, 0)
     assert stats["caps"][0]["spent_usd"] == pytest.approx(40)
+
+
+async def test_spend_that_was_stored_too_late_to_say_so_counts_once(start):
+    async def late(*change):
+        del store.commit
+        await store.commit(*change)
+        await add_to(store, change[0], 10)  # another worker
+        raise StoreAwayError
+
+    gateway = await start(**PAID, max_spend={"usd": 100, "per": "month"})
+    store, spending = gateway.gate._state, gateway.gate.spending
+    await gateway.chat()
+    await eventually(lambda: not spending._storing)
+    store.commit = late
+    await gateway.chat()
+    await skip(2)
+    await gateway.chat()
+    await eventually(lambda: not spending._storing)
+    assert (await gateway.send("GET", "/v1/stats")).json["caps"][0]["spent_usd"] == 13

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from vouchgate.config.settings import Cap, Config
 from vouchgate.config.tables import key_path
 from vouchgate.observe.caps import WARN_AT, CapFigures
-from vouchgate.state.spent import Period, add_to, key_of
+from vouchgate.state.spent import Period, Write, add_to, key_of
 from vouchgate.state.store import Store, StoreAwayError
 from vouchgate.trace.trace import Trace
 
@@ -62,6 +63,7 @@ class Spending:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._unstored: dict[Limit, float] = defaultdict(float)
+        self._write = Write(secrets.token_hex(6), 0)
         self._storing: asyncio.Task[None] | None = None
         self._warned: set[tuple[Limit, bool]] = set()
 
@@ -98,18 +100,23 @@ class Spending:
     async def _keep_storing(self) -> None:
         try:
             while self._unstored:
-                with suppress(StoreAwayError):
-                    for limit, usd in [*self._unstored.items()]:
-                        await self._store_one(limit, usd)
-                    continue
-                await asyncio.sleep(_RETRY_SECONDS)
+                for limit, usd in [*self._unstored.items()]:
+                    await self._store_one(limit, usd)
         finally:
             self._storing = None
 
     async def _store_one(self, limit: Limit, usd: float) -> None:
-        figures = limit.figures(spent := await add_to(self._store, limit.key, usd))
+        figures = limit.figures(spent := await self._add_once(limit, usd))
         if left := self._unstored.pop(limit) - usd:  # more may have come meanwhile
             self._unstored[limit] = left
         if spent >= WARN_AT * limit.cap.usd and (limit, figures.is_reached) not in self._warned:
             self._warned.add((limit, figures.is_reached))
             log.warning("%s", figures.words)
+
+    async def _add_once(self, limit: Limit, usd: float) -> float:
+        """A try that timed out may have been stored, so every try is the same write."""
+        self._write = write = self._write._replace(number=self._write.number + 1)
+        while True:
+            with suppress(StoreAwayError):
+                return await add_to(self._store, limit.key, usd, write)
+            await asyncio.sleep(_RETRY_SECONDS)

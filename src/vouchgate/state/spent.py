@@ -11,6 +11,7 @@ from vouchgate.conversation.fingerprints import name_of
 from vouchgate.state.store import Store
 
 _KEPT_SECONDS = 40 * 86_400
+_MOST_WRITERS = 64
 
 
 class Period(NamedTuple):
@@ -28,31 +29,45 @@ class Period(NamedTuple):
         return cls(start, start + timedelta(days=7 if per == "week" else 1))
 
 
+class Write(NamedTuple):
+    """Names one addition, so that it can be tried again when the store's answer was lost."""
+
+    writer: str
+    number: int
+
+
 class _Total(Struct, frozen=True):
     usd: float = 0.0
     # Two workers that added the same amount would otherwise both see their own write succeed.
     write_id: str = ""
     format: Literal[1] = 1
+    last_writes: dict[str, int] = {}  # by writer, the most recent last
 
 
 def key_of(owner: str, period: Period) -> str:
     return name_of("spent", 1, owner, period)
 
 
-async def add_to(store: Store, key: str, usd: float) -> float:
+async def add_to(store: Store, key: str, usd: float, write: Write | None = None) -> float:
     """Gives the new total. Raises `StoreAwayError`, also where it would only read."""
     (stored,) = await store.get([key], _KEPT_SECONDS)
     if stored and not usd:
-        return _usd(stored)
+        return _total(stored).usd
     while True:  # only a write tells an empty store from one that is away
-        total = _Total(_usd(stored) + usd, secrets.token_hex(8))
+        before = _total(stored)
+        if write and before.last_writes.get(write.writer) == write.number:
+            return before.usd
+        writes = [*before.last_writes.items()]
+        if write:
+            writes = [*(one for one in writes if one[0] != write.writer), write][-_MOST_WRITERS:]
+        total = _Total(before.usd + usd, secrets.token_hex(8), last_writes=dict(writes))
         encoded = msgspec.json.encode(total)
         if (stored := await store.commit(key, stored, encoded, _KEPT_SECONDS)) == encoded:
             return total.usd
 
 
-def _usd(stored: bytes | None) -> float:
+def _total(stored: bytes | None) -> _Total:
     try:
-        return msgspec.json.decode(stored, type=_Total).usd if stored else 0.0
+        return msgspec.json.decode(stored, type=_Total) if stored else _Total()
     except msgspec.DecodeError:
-        return 0.0
+        return _Total()
