@@ -48,4 +48,4 @@ def assert_audits_agree(rows, loss):
     results = Counter(row.audit for row in rows if row.audit)
     assert results["good"] > 0
     assert (loss["audited"], loss["open"]) == (results.total(), 0)
-    assert loss["bad"] == results["bad"] + results["lost"]
+    assert loss["bad"] == results["bad"] + results["lost"], (loss, results)

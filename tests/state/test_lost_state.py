@@ -89,6 +89,18 @@ async def test_a_dead_processes_audit_runs_out_after_a_step_back(
     assert [(await loss_of(live))[count] for count in ("open", "bad")] == [0, 1]
 
 
+async def test_a_process_never_gives_up_its_own_audit(start, backend, monkeypatch, always_audits):
+    clock, gateway = Clock(monkeypatch), await start(**QUICK)
+    agreeing(backend)
+    backend.on(audit=HANG)
+    await learn(gateway)
+    assert (await gateway.chat()).reason == "verified"
+    clock.advance(60)
+    await gateway.chat("Another?")
+    clock.advance(60)
+    assert (await loss_of(gateway))["bad"] == 0
+
+
 async def test_a_step_back_does_not_lengthen_a_turns_budget(start, backend, monkeypatch):
     clock, agent = Clock(monkeypatch), Agent(await start(local_turn_budget_seconds=600), backend)
     assert await agent.ask(long_run(1)) == "tool_call"

@@ -34,13 +34,6 @@ _UNLUCKY = Draws(0.999, 0.999)
 _draw = random.SystemRandom().random  # forked workers must not share their lots
 
 
-def _due_soon(account: Account) -> Account:
-    """After the clock steps back, a dead process's audits would stay open until it caught up."""
-    due = time.time() + LEASE_SECONDS
-    far_off = [audit for audit in account.open if audit.due > due + LEASE_SECONDS]
-    return moves.renew(account, far_off, due) if far_off else account
-
-
 class Keeper:
     def __init__(
         self, store: Store, subject: Subject, on_change: Callable[[Subject, Book], None]
@@ -82,7 +75,7 @@ class Keeper:
                 self._found(stored)
             else:  # only a write tells an empty store from one that is away
                 self._stored = None
-        return await self.change(lambda account: moves.expire(_due_soon(account), time.time()))
+        return await self.change(lambda account: moves.expire(self._leased(account), time.time()))
 
     async def is_learning(self) -> bool:
         """Learning never begins again, so a book that has got past it needs no second look."""
@@ -125,7 +118,7 @@ class Keeper:
 
         def decide(account: Account) -> Account:
             nonlocal outcome
-            account = _due_soon(account)
+            account = self._leased(account)
             offered, outcome = moves.offer(
                 account, self.subject.terms, score, draws, now=time.time(), timeout=LEASE_SECONDS
             )
@@ -222,6 +215,21 @@ class Keeper:
             opened=time.time(),
             opened_because=changes or None,
         )
+
+    def _leased(self, account: Account) -> Account:
+        """Mend the leases before any is found overdue.
+
+        Ours may be, if their renewal waits in a long queue or the clock leaps. And after a step
+        back, a dead process's would last until the clock caught up.
+        """
+        now, ours = time.time(), {audit.identity for audit in self._open_audits}
+        wrong = [
+            audit
+            for audit in account.open
+            if audit.due > now + 2 * LEASE_SECONDS
+            or (audit.due < now + LEASE_SECONDS / 2 and audit.identity in ours)
+        ]
+        return moves.renew(account, wrong, now + LEASE_SECONDS) if wrong else account
 
     async def _renew(self) -> None:
         def renew(account: Account) -> Account:
