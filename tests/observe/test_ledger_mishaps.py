@@ -20,6 +20,8 @@ from vouchgate.observe.ledger.rows import MIGRATIONS, Row
 from vouchgate.observe.ledger.writer import Ledger
 from vouchgate.tuning.shadow.grades import kept_grades
 
+pytestmark = pytest.mark.operations
+
 DAY = 86_400
 
 
@@ -193,7 +195,6 @@ def assert_reports_alike(folder, writable):
     assert sorted(folder.iterdir()) == before
 
 
-@pytest.mark.operations
 @pytest.mark.parametrize("state", ["closed", "in use", "crashed", "older"])
 async def test_every_report_reads_a_read_only_folder(path, state):
     with TemporaryDirectory() as name:

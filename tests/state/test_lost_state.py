@@ -15,6 +15,8 @@ from vouchgate.state.spent import add_to
 from vouchgate.state.sqlite import SqliteStore
 from vouchgate.state.store import StoreAwayError
 
+pytestmark = pytest.mark.operations
+
 DAY = 86_400
 PAID = {"cloud": {"price": {"input": 0, "output": 200_000}}}  # a dollar a call
 CAPPED = {"max_spend": {"usd": LEARNT_AFTER, "per": "month"}, **PAID}
@@ -121,7 +123,6 @@ async def test_a_step_back_does_not_stop_the_sweeps(tmp_path, monkeypatch):
     await store.close()
 
 
-@pytest.mark.operations
 @pytest.mark.parametrize("files", ["*.db", "*"])
 async def test_real_workers_go_on_counting_after_their_files_are_deleted(backend, tmp_path, files):
     async def ask():
