@@ -1,17 +1,21 @@
 """Spend and loss accounts, against a file that goes and a clock that is wrong."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
 from tests.support.agent import Agent, Clock, long_run
 from tests.support.clock import skip
-from tests.support.gateway import config_text
+from tests.support.gateway import config_text, eventually
 from tests.support.loss import LEARNT_AFTER, QUICK, agreeing, learn, loss_of
 from tests.support.process import serving
 from tests.support.script import HANG
 from vouchgate.state.spent import add_to
 from vouchgate.state.sqlite import SqliteStore
+from vouchgate.state.store import StoreAwayError
+
+pytestmark = pytest.mark.operations
 
 DAY = 86_400
 PAID = {"cloud": {"price": {"input": 0, "output": 200_000}}}  # a dollar a call
@@ -32,6 +36,16 @@ async def test_workers_meet_again_in_a_new_file_with_their_spend(tmp_path, files
     assert "deleted or replaced" in caplog.text
     for store in stores:
         await store.close()
+
+
+async def test_a_change_of_directory_is_no_deletion(start, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    gateway = await start(Path("data"))
+    monkeypatch.chdir("data")
+    await gateway.kill_switch(True)
+    await gateway.chat()
+    assert (await gateway.send("GET", "/v1/stats")).json["requests"] == 1
+    assert not (tmp_path / "data" / "data").exists()
 
 
 async def test_a_file_that_goes_just_before_the_end_is_made_again(tmp_path):
@@ -77,6 +91,18 @@ async def test_a_dead_processes_audit_runs_out_after_a_step_back(
     assert [(await loss_of(live))[count] for count in ("open", "bad")] == [0, 1]
 
 
+async def test_a_process_never_gives_up_its_own_audit(start, backend, monkeypatch, always_audits):
+    clock, gateway = Clock(monkeypatch), await start(**QUICK)
+    agreeing(backend)
+    backend.on(audit=HANG)
+    await learn(gateway)
+    assert (await gateway.chat()).reason == "verified"
+    clock.advance(60)
+    await gateway.chat("Another?")
+    clock.advance(60)
+    assert (await loss_of(gateway))["bad"] == 0
+
+
 async def test_a_step_back_does_not_lengthen_a_turns_budget(start, backend, monkeypatch):
     clock, agent = Clock(monkeypatch), Agent(await start(local_turn_budget_seconds=600), backend)
     assert await agent.ask(long_run(1)) == "tool_call"
@@ -97,7 +123,6 @@ async def test_a_step_back_does_not_stop_the_sweeps(tmp_path, monkeypatch):
     await store.close()
 
 
-@pytest.mark.operations
 @pytest.mark.parametrize("files", ["*.db", "*"])
 async def test_real_workers_go_on_counting_after_their_files_are_deleted(backend, tmp_path, files):
     async def ask():
@@ -116,3 +141,22 @@ async def test_real_workers_go_on_counting_after_their_files_are_deleted(backend
         stats = (await gateway.send("GET", "/v1/stats")).json
     assert (stats["requests"], stats["dropped_rows"]) == (20, 0)
     assert stats["caps"][0]["spent_usd"] == pytest.approx(40)
+
+
+async def test_spend_that_was_stored_too_late_to_say_so_counts_once(start):
+    async def late(*change):
+        del store.commit
+        await store.commit(*change)
+        await add_to(store, change[0], 10)  # another worker
+        raise StoreAwayError
+
+    gateway = await start(**PAID, max_spend={"usd": 100, "per": "month"})
+    store, spending = gateway.gate._state, gateway.gate.spending
+    await gateway.chat()
+    await eventually(lambda: not spending._storing)
+    store.commit = late
+    await gateway.chat()
+    await skip(2)
+    await gateway.chat()
+    await eventually(lambda: not spending._storing)
+    assert (await gateway.send("GET", "/v1/stats")).json["caps"][0]["spent_usd"] == 13
