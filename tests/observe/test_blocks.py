@@ -79,7 +79,9 @@ def assert_same_figures(path, only=Filter()):  # noqa: B008
         assert found.requests == len(list(reader.rows())) == sum(d.requests for d in found.days)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.operations) for n in range(1, 8))]
+)
 def test_figures_equal_plain_sums_whatever_happens_to_the_rows(tmp_path, seed):
     random = Random(seed)
     path = ledger(tmp_path, random)
