@@ -31,17 +31,27 @@ TEXTS = {
 def seeds(target):
     name, _, kind = target.partition("-")
     if name in WIRES:
-        documents = _requests(WIRES[name].NAME) if kind == "request" else _replies(name)
+        documents = {"request": _requests, "resent": _sessions, "reply": _replies}[kind](name)
         return [json.dumps(document).encode() for document in documents]
     texts = TEXTS[target] + (_recorded_results() if target == "tool-results" else [])
     return [text.encode() for text in texts]
 
 
-def _requests(format):
+def _requests(name):
+    format = WIRES[name].NAME
     return [
         PORTABLE[format],
         PARTICULAR[format],
         agent_run(format, "a:0", "a:0", output="x " * 500),
+    ]
+
+
+def _sessions(name):
+    """A history that grows, comes again, and is cut back."""
+    key = WIRES[name].HISTORY
+    return [
+        [body | {key: body[key][:count]} for count in (2, None, None, -1)]
+        for body in _requests(name)
     ]
 
 

@@ -28,6 +28,10 @@ class Server:
     def megabytes(self):
         return sum(member.memory_info().rss for member in self._family()) / 1e6
 
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
 
 @contextmanager
 def running(name, command, folder, **values):

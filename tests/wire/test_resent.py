@@ -2,17 +2,20 @@
 
 import json
 import random
+import re
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fuzz.histories import outcome, resent_requests
+from fuzz.mutation import mutated
+from fuzz.seeds import seeds
+from fuzz.targets import WIRES
 from tests.support import recordings, strategies
-from tests.support.translation import handed_off
-from vouchgate.errors import RequestError
 from vouchgate.wire import CHAT, FORMATS, resent
 from vouchgate.wire.documents import dump, read_object, required
-from vouchgate.wire.outbound import encode_for
 from vouchgate.wire.resent import Histories, Recall
 
 SPACINGS = [{}, {"separators": (",", ":")}, {"indent": 2}, {"separators": (" ,\r\n\t", " : ")}]
@@ -77,7 +80,7 @@ def test_a_history_is_forgotten_after_two_generations_without_use():
 
 
 def test_memory_is_bounded_and_the_newest_stay():
-    read = Reader(most_bytes=9 * len(json.dumps(steps(30, "00"))))
+    read = Reader(most_bytes=24 * len(json.dumps(steps(30, "00"))))
     for n in range(40):
         read(steps(30, f"{n:02}"))
         assert len(read.histories) <= 9
@@ -86,20 +89,44 @@ def test_memory_is_bounded_and_the_newest_stay():
         assert [read(too_long), read(too_long)] == [len(too_long)] * 2
 
 
-def outcome(wire, body, recall=resent.AFRESH):
-    """The request, and all that could be sent upstream for it. Sending must not spoil the next."""
-    try:
-        request = wire.decode_request(read_object(body), recall)
-    except RequestError as error:
-        return str(error)
-    sent = []
-    for edited in (request, handed_off(request, compact=True)):
-        for target in FORMATS.values():
-            try:
-                sent.append(dump(encode_for(target, edited, attempt=edited is request)))
-            except RequestError as error:
-                sent.append(str(error))
-    return request, sent
+MANY = range(300)
+HEAVY = {
+    "empty objects": lambda n: {"role": "user", "content": "a", "x": [{}] * 50},
+    "nested objects": lambda n: {"role": "user", "content": "a", "x": {"a": {"b": {"c": {}}}}},
+    "short messages": lambda n: {"role": "user", "content": f"{n:30}"},
+    "wide text": lambda n: {"role": "user", "content": "a" * 500 + "😀"},
+    "wide keys": lambda n: {"role": "user", "content": "a", "a" * 500 + "😀": 0},
+}
+
+
+@pytest.mark.parametrize("wire", FORMATS.values())
+@pytest.mark.parametrize("item", HEAVY.values(), ids=HEAVY)
+def test_a_history_holds_no_more_memory_than_it_is_charged(wire, item):
+    recall = Recall(Histories())
+    fields = read_object(dump({"max_tokens": 1, wire.HISTORY: list(map(item, MANY))}))
+    tracemalloc.start()
+    wire.decode_request(fields, recall)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert recall.histories._young_bytes / 10 < held < recall.histories._young_bytes
+
+
+def test_a_resent_history_is_charged_once():
+    read = Reader()
+    read(steps(30))
+    charged = []
+    for mark in "abc":
+        read(steps(30) + steps(1, mark))
+        charged.append(read.histories._young_bytes)
+    assert len(set(charged)) == 1
+
+
+@pytest.mark.parametrize("name", WIRES)
+def test_mutated_sessions_mean_the_same(name):
+    chance, sessions = random.Random(1), seeds(f"{name}-resent")
+    words = sorted(set(re.findall(r'"(\w+)"', b"".join(sessions).decode())))
+    for session in sessions * 8:
+        resent_requests(WIRES[name], mutated(session, words, chance))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from vouchgate.conversation.fingerprints import name_of
 from vouchgate.wire.profiles import Adaptation, needs_of
 
 _MOST_MODEL_NAMES = 64  # under `id = "*"`, clients choose the names
+_LONGEST_NAME = 500  # only this much of one is kept
 # A judge that hangs on one question will hang on the next, so these also count together.
 _VERIFIERS = (Purpose.READOUT, Purpose.DELIBERATION, Purpose.EVIDENCE, Purpose.ANSWER)
 
@@ -73,12 +74,14 @@ class Server:
         return breaker.has_just_failed(limits)
 
     def lessons(self, model: str) -> ModelLessons:
+        model = model[:_LONGEST_NAME]
         if model not in self._lessons and len(self._lessons) >= _MOST_MODEL_NAMES:
             self._lessons.clear()
         return self._lessons[model]
 
     def needs(self, model: str) -> set[Adaptation]:
         """Those of the model's profile. What a refusal shows is added to this set."""
+        model = model[:_LONGEST_NAME]
         if model not in self._needs:
             if len(self._needs) >= _MOST_MODEL_NAMES:
                 self._needs.clear()

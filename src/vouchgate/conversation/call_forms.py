@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from vouchgate.conversation.json_values import ALWAYS_FEW_BYTES
 from vouchgate.conversation.messages import Json
 
 
@@ -75,10 +76,10 @@ def labelled(text: str) -> Iterator[Written]:
 
 
 def objects(text: str) -> Iterator[Written]:
-    end = 0
+    end, readable = 0, text[:ALWAYS_FEW_BYTES]  # more could hold too many values
     while head := OBJECT.search(text, end):
         try:
-            value, end = _decode(text, head.start())
+            value, end = _decode(readable, head.start())
             arguments = _as_arguments(value[head[2]])
         except (ValueError, RecursionError):
             arguments, end = None, len(text)
@@ -109,7 +110,8 @@ def actions(text: str) -> Iterator[Written]:
         given = (found[2] or found[3] or found[4] or "").partition("\nObservation")[0].strip()
         arguments: Json | None
         try:
-            arguments = _as_arguments(_decode(given)[0] if given.startswith("{") else given)
+            readable = given[:ALWAYS_FEW_BYTES]
+            arguments = _as_arguments(_decode(readable)[0] if given.startswith("{") else given)
         except (ValueError, RecursionError):
             arguments = _as_arguments(given) if given.endswith("}") else None
         yield Written(Form.ACTION, found[1].strip(), arguments, found.start(), found.end())

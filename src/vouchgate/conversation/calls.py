@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from vouchgate.conversation.json_text import load
+from vouchgate.conversation.json_values import has_too_many_values
 from vouchgate.conversation.messages import Json, ToolCall
 
 _COMMAND_KEYS = ("command", "cmd", "script", "action")
@@ -29,7 +30,9 @@ _WRITING_CODE = re.compile(
 
 
 def arguments_of(call: ToolCall) -> Json | None:
-    """Parse the call's arguments. None if they are not a JSON object."""
+    """Parse the call's arguments. None if they are not a JSON object, or too big a one."""
+    if has_too_many_values(call.arguments):
+        return None
     try:
         return load(call.arguments.encode(), Json)
     except (msgspec.DecodeError, RecursionError):

@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from vouchgate.conversation.json_values import has_too_many_values
+
 _STATUS_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
 _FLAG_KEYS = ("is_error", "isError")
 _NUMBER = re.compile(r"-?\d{1,20}(?:\.\d{1,20})?")
@@ -15,8 +17,8 @@ _TELLING_KEYS = frozenset((*_STATUS_KEYS, *_FLAG_KEYS, "metadata", "error"))
 
 
 def json_failed(text: str) -> bool | None:
-    """Whether a JSON result reports a failure. None if `text` is no JSON object."""
-    if not (text.startswith("{") and text.endswith("}")):
+    """Whether a JSON result reports a failure. None if `text` is no readable JSON object."""
+    if not (text.startswith("{") and text.endswith("}")) or has_too_many_values(text):
         return None
     try:
         fields = _FIELDS.decode(text)

@@ -5,13 +5,13 @@ must speak of tools too, or of running what the model writes.
 """
 
 import re
-from functools import lru_cache
 from itertools import takewhile
 
 from msgspec import Struct
 
 from vouchgate.conversation import call_forms, tool_roles
 from vouchgate.conversation.call_forms import Form, Written
+from vouchgate.conversation.memo import memoized
 from vouchgate.conversation.messages import parts_in, text_of
 from vouchgate.conversation.request import Request
 
@@ -62,7 +62,7 @@ def taught_by(request: Request) -> Teaching:
     return _taught_in(text) if any(mark in text for mark in _MARKS) else _NOTHING
 
 
-@lru_cache(maxsize=32)
+@memoized(2**19)
 def _taught_in(text: str) -> Teaching:
     elements, languages = _elements(text), _languages(text)
     shown = {

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from vouchgate.config import GatedRoute
+from vouchgate.conversation.json_values import ALWAYS_FEW_BYTES, has_too_many_values
 from vouchgate.errors import RequestError
 from vouchgate.gate.journey import Journey
 from vouchgate.gate.keeping import Keeping
@@ -11,6 +12,7 @@ from vouchgate.state.replies import Link, Replies, ancestors_after
 from vouchgate.state.store import StoreAwayError
 from vouchgate.trace.trace import Trace
 from vouchgate.wire import RESPONSES
+from vouchgate.wire.documents import too_many_values
 from vouchgate.wire.responses import history
 from vouchgate.wire.responses.history import Item, Wishes
 from vouchgate.wire.responses.ids import our_reply
@@ -63,7 +65,7 @@ class _Resumption:
         chain, ancestors, providers_id = await self._chain(previous) if previous else ([], [], None)
         given = await offload(history.own_items, fields)
         own = await self._resolved(await self._without_others_reasoning(given))
-        self._check_size(chain, own)
+        await self._check_size(chain, own)
         if chain or own != given or providers_id != previous:
             incoming.replace_fields(
                 await offload(
@@ -134,10 +136,13 @@ class _Resumption:
         """Reasoning goes back only to the model that wrote it."""
         return link.model == self._capable or not item.is_reasoning
 
-    def _check_size(self, chain: list[Link], own: list[Item]) -> None:
-        size = sum(len(raw) for link in chain for raw in (*link.input, *link.output))
-        size += sum(len(item.raw) for item in own)
+    async def _check_size(self, chain: list[Link], own: list[Item]) -> None:
+        raws = [raw for link in chain for raw in (*link.input, *link.output)]
+        raws += [item.raw for item in own]
+        size = sum(map(len, raws))
         if size > (most := self._trace.config.server.max_body_bytes):
             message = f"With its stored history, the request is over {most} bytes."
             raise RequestError(f"{message} Start a new conversation.", status=413)
         request_bytes.set(max(size, request_bytes.get()))
+        if size > ALWAYS_FEW_BYTES and await offload(has_too_many_values, *map(bytes, raws)):
+            raise too_many_values("the request with its stored history")

@@ -4,15 +4,16 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import filterfalse
+from itertools import filterfalse, islice
 
 import msgspec
 from msgspec import Raw
 
+from vouchgate.conversation.json_values import MOST_VALUES, has_too_many_values
 from vouchgate.conversation.redaction import holds_secret
 
 _MOST_REMEMBERED = 2**15  # in each of two generations
-_UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
+_UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError, OverflowError)
 _NAMES_A_SECRET = re.compile("key|token|secret|passw|authoriz", re.IGNORECASE)
 _INLINE_FILE = re.compile(r"(?:data:[\w/+.-]{1,100};base64,)?[A-Za-z0-9+/=]{2000,}+")
 
@@ -43,7 +44,10 @@ class Scanner:
 
     def _cause_in(self, item: Raw) -> str | None:
         try:
-            return self._cause_among([*_texts(msgspec.json.decode(item))])
+            texts = [*islice(_texts(msgspec.json.decode(item)), MOST_VALUES + 1)]
+            if len(texts) > MOST_VALUES:
+                raise OverflowError
+            return self._cause_among(texts)
         except _UNREADABLE:
             return "a part of it cannot be read"
 
@@ -79,6 +83,9 @@ def _texts(value: object, key: str = "") -> Iterator[str]:
             yield f'{key}: "{value}"'  # a password is known by its name
         if value.startswith(("{", "[")):
             with suppress(msgspec.DecodeError):
+                if has_too_many_values(value):
+                    msgspec.json.decode(value, type=Raw)  # or it is only text, and was read above
+                    raise OverflowError
                 yield from _texts(msgspec.json.decode(value))
     elif value is not None:
         yield str(value)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from typing import NoReturn
 
 import jsonschema_rs
 import msgspec
 
+from vouchgate.conversation.memo import memoized
 from vouchgate.conversation.messages import Json
 
 # Tools seldom name their draft, and the newest has no list under `items`, nor a true or false
@@ -28,7 +28,7 @@ def breaks(value: object, schema: Json) -> bool:
         return True
 
 
-@lru_cache(maxsize=256)
+@memoized(2**18)
 def _validator(schema: bytes) -> jsonschema_rs.Validator | None:
     document = msgspec.json.decode(schema)
     for reader in _READERS:

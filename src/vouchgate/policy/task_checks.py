@@ -3,11 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import TypeGuard
 
 from msgspec import Struct
 
+from vouchgate.conversation.memo import memoized
 from vouchgate.policy.doctests import PROMPT, Example, example_at, examples_in, states_a_result
 from vouchgate.policy.python_text import (
     Piece,
@@ -48,7 +48,7 @@ class TaskChecks(Struct, frozen=True):
     stubs: dict[str, str]  # the functions that the task leaves to be written, with their source
 
 
-@lru_cache(maxsize=32)  # one request asks up to three times
+@memoized(2**18)  # one request asks up to three times
 def find_checks(task: str) -> TaskChecks | None:
     """Find the task's checks.
 

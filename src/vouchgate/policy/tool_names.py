@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from enum import StrEnum
-from functools import lru_cache
 
 from vouchgate.conversation.calls import name_words
+from vouchgate.conversation.memo import memoized
 
 
 class Effect(StrEnum):
@@ -58,7 +58,7 @@ _PEER = re.compile(r"\b(?:(?:sub|another |existing |other )-?agent|teammate)")
 _VERBS = _READS | _ACTS | _ACTS_OR_THINGS | _CHANGES
 
 
-@lru_cache(maxsize=4096)
+@memoized(2**20)
 def named_effect(name: str, namespace: str = "", opening: str = "") -> Effect | None:
     """None if neither the name nor `opening`, the start of the description, has a known verb."""
     *spaces, last = _NAMESPACE.split(name)

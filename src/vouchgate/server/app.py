@@ -14,7 +14,7 @@ from vouchgate.gate.forwarding import forward
 from vouchgate.gate.gate import Gate
 from vouchgate.gate.runtime import Runtime
 from vouchgate.observe.metrics import CONTENT_TYPE, Metrics
-from vouchgate.offload import offload, request_bytes
+from vouchgate.offload import offload
 from vouchgate.server import cors, dashboard
 from vouchgate.server.access import HEADERS, Access, require_admin
 from vouchgate.server.load import Load, read_body
@@ -141,9 +141,7 @@ async def _body(http: web.Request) -> bytes:
 
 
 async def _incoming(wire: Format, http: web.Request) -> Incoming:
-    body = await _body(http)
-    request_bytes.set(len(body))
-    envelope = await offload(open_envelope, body)
+    envelope = await offload(open_envelope, await _body(http))
     return Incoming(wire, envelope, http[HEADERS], http.app[_GATE].histories())
 
 
@@ -214,7 +212,7 @@ async def _kill_switch(http: web.Request) -> web.Response:
     switch = http.app[_GATE].kill_switch
     warning = {}
     if http.method == "PUT":
-        engaged = required(read_object(await _body(http)), "engaged", bool)
+        engaged = required(await offload(read_object, await _body(http)), "engaged", bool)
         if not await switch.set(engaged):
             warning = {"warning": _NOT_SHARED}
     return web.json_response({"engaged": await switch.is_engaged(), **warning})

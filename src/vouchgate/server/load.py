@@ -7,6 +7,7 @@ from typing import Self
 from aiohttp import web
 
 from vouchgate.errors import RequestError
+from vouchgate.offload import request_bytes
 
 BODY_SECONDS = 60
 
@@ -52,6 +53,7 @@ async def read_body(http: web.Request, most: int) -> bytes:
         async with asyncio.timeout(None if http.content.is_eof() else BODY_SECONDS):
             while max(size, http.content_length or 0) <= most:
                 if not (chunk := await http.content.readany()):
+                    request_bytes.set(size)
                     return b"".join(chunks)
                 chunks.append(chunk)
                 size += len(chunk)

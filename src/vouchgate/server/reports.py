@@ -23,6 +23,7 @@ from vouchgate.observe.run_status import run_status
 from vouchgate.observe.stats.export import as_csv
 from vouchgate.observe.stats.report import stats
 from vouchgate.observe.units import parse_since
+from vouchgate.offload import offload
 from vouchgate.server.access import HEADERS, VIEWER
 from vouchgate.server.load import read_body
 from vouchgate.wire.documents import read_object, required
@@ -87,7 +88,8 @@ class Reports:
         return _json(await self._read(_filter(http), lambda reader: run_status(reader, run)))
 
     async def _feedback(self, http: web.Request) -> web.Response:
-        fields = read_object(await read_body(http, self._gate.runtime.config.server.max_body_bytes))
+        body = await read_body(http, self._gate.runtime.config.server.max_body_bytes)
+        fields = await offload(read_object, body)
         decision_id, good = required(fields, "id", str), required(fields, "good", bool)
         found = await self._explain(_filter(http), decision_id)
         assert self._ledger

@@ -11,6 +11,7 @@ from vouchgate.backends.caller import Caller
 from vouchgate.conversation.identity import Identity
 from vouchgate.conversation.request import Request
 from vouchgate.offload import offload
+from vouchgate.wire.call_arguments import check_arguments
 from vouchgate.wire.documents import Envelope, Fields
 from vouchgate.wire.format import Format, Stamp
 from vouchgate.wire.headers import read_identity
@@ -35,7 +36,9 @@ class Incoming:
     def request(self) -> Request:
         """Decoded on demand: a request that is only passed on never needs it."""
         recall = Recall(self.histories, self.identity.caller)
-        return self.wire.decode_request(self.envelope.fields, recall)
+        request = self.wire.decode_request(self.envelope.fields, recall)
+        check_arguments(request, self.envelope.fields)
+        return request
 
     async def decoded(self) -> Request:
         """The first use of `request`, which is slow for a big one."""

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from vouchgate.conversation.json_text import load
+from vouchgate.conversation.json_values import MOST_VALUES, has_too_many_values
 from vouchgate.errors import BackendError, Fault, RequestError
 from vouchgate.wire.faults import error_inside
 
@@ -32,11 +33,19 @@ class Envelope(Struct, frozen=True):
     stream: bool
 
 
-class _AnyObject(Struct):
-    pass
+class AnyObject(Struct):
+    """Decoding to this checks an object, and keeps nothing of it."""
+
+
+class Decoded(Struct, frozen=True):
+    """A field that `optional` has read once, and need not read again."""
+
+    value: object
 
 
 def read_object(body: bytes) -> Fields:
+    if has_too_many_values(body):
+        raise too_many_values()
     try:
         return load(body.removeprefix(codecs.BOM_UTF8), dict[str, Raw])
     except RecursionError:
@@ -61,6 +70,8 @@ def optional(fields: Fields, name: str, shape: type[T]) -> T | None:
     raw = fields.get(name)
     if raw is None:
         return None
+    if type(raw) is Decoded:
+        return shaped(raw.value, shape, name)
     try:
         value = msgspec.json.decode(raw)
     except RecursionError:
@@ -88,6 +99,11 @@ def too_deep(what: str = "The request") -> RequestError:
     return RequestError(f"{what} is nested more than {MOST_NESTING} levels deep.")
 
 
+def too_many_values(where: str = "the request") -> RequestError:
+    message = f"There are over {MOST_VALUES:,} JSON values in {where}, which is the limit."
+    return RequestError(message, status=413)
+
+
 def shaped(value: object, shape: type[T], where: str) -> T:
     """Check one piece of a request, naming its place if it is wrong."""
     try:
@@ -108,7 +124,7 @@ def load_reply(data: bytes, shape: type[T]) -> T:
 
 def check_reply(data: bytes) -> None:
     """Check a reply that is relayed unread, so that a web page or an error is no success."""
-    load_reply(data, _AnyObject)
+    load_reply(data, AnyObject)
     if error := error_inside(data):
         raise error
 

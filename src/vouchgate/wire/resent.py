@@ -4,21 +4,23 @@ An item is reused only where the bytes of the array, from its start through that
 as before. So what is remembered can change the cost of a request, and never its meaning.
 """
 
+import gc
 from bisect import bisect_left
 from collections.abc import Callable, Hashable
+from itertools import chain
 from typing import Any, TypeVar
 
 from msgspec import Raw, Struct
 
 from vouchgate.conversation.json_text import load
 from vouchgate.errors import RequestError
-from vouchgate.wire.documents import Fields
+from vouchgate.wire.documents import Decoded, Fields, required
 
 T = TypeVar("T")
 
 SMALLEST_BYTES = 2**14  # a shorter history is decoded about as soon as it is found
-MOST_BYTES = 2**24  # of JSON. Decoded, a usual history takes several times as much.
-_ITEM_BYTES = 200  # what is added for each item, so that this holds for short messages too
+MOST_BYTES = 2**26  # of memory
+_VALUE_BYTES = 300  # an object with its key, and what a reader makes of it
 _SAMPLE_BYTES = 2**13
 
 
@@ -26,13 +28,11 @@ class _Known(Struct, frozen=True):
     array: bytes
     ends: list[int]  # where the first items end. The rest are found if the history comes again.
     items: list[Any]
-
-    @property
-    def size(self) -> int:
-        return len(self.array) + _ITEM_BYTES * len(self.items)
+    weights: list[int]  # of the items. The first of those decoded together weighs for them all.
+    size: int
 
 
-_NOTHING = _Known(b"", [], [])
+_NOTHING = _Known(b"", [], [], [], 0)
 
 
 class Histories:
@@ -40,6 +40,7 @@ class Histories:
 
     def __init__(self, most_bytes: int = MOST_BYTES) -> None:
         self.generation_bytes = most_bytes // 2
+        self.longest_array = self.generation_bytes // 3  # decoded, it weighs twice as much again
         self._young: dict[Hashable, _Known] = {}
         self._old: dict[Hashable, _Known] = {}
         self._young_bytes = 0
@@ -77,7 +78,7 @@ class Recall(Struct, frozen=True):
         Each value depends on its own object alone, and nothing may change it afterwards.
         """
         histories, raw = self.histories, fields.get(name, b"")
-        if histories is None or not SMALLEST_BYTES <= len(raw) <= histories.generation_bytes:
+        if histories is None or not SMALLEST_BYTES <= len(raw) <= histories.longest_array:
             return read(fields)
         array = bytes(raw)
         if not array.startswith(b"["):
@@ -86,14 +87,29 @@ class Recall(Struct, frozen=True):
         known = histories.take(key)
         ends = _shared_ends(known, array)
         try:
-            items = known.items[: len(ends)] + read({name: Raw(_after(ends, array))})
+            new = required({name: Raw(_after(ends, array))}, name, list)
+            items = known.items[: len(ends)] + read({name: Decoded(new)})
         except RequestError:
             return read(fields)  # which names the error's place in the whole array
-        histories.keep(key, _Known(array, ends, items))
+        weights = known.weights[: len(ends)] + [0] * len(new)
+        if new:
+            weights[len(ends)] = _weight(new)
+        histories.keep(key, _Known(array, ends, items, weights, len(array) + sum(weights)))
         return items.copy()
 
 
 AFRESH = Recall()
+
+
+def _weight(values: list[Any]) -> int:
+    """The memory that decoded JSON takes, and a reader's copy of its text, estimated high."""
+    count = text_bytes = 0
+    while values:
+        count += len(values)
+        keys = "".join(chain.from_iterable(filter(dict.__instancecheck__, values)))
+        text_bytes += sum(map(str.__sizeof__, filter(str.__instancecheck__, [keys, *values])))
+        values = gc.get_referents(*values)  # the items of its lists and dicts
+    return _VALUE_BYTES * count + 2 * text_bytes
 
 
 def _sample(array: bytes) -> bytes:

@@ -7,7 +7,7 @@ import msgspec
 
 from vouchgate.conversation.messages import Json
 from vouchgate.wire.chat.raw_messages import calls_of, each_message, joined, messages_of
-from vouchgate.wire.documents import Fields
+from vouchgate.wire.documents import AnyObject, Fields
 
 
 def single_calls(fields: Fields) -> Fields:
@@ -46,7 +46,7 @@ def object_arguments(fields: Fields) -> Fields:
         if not isinstance(function, dict) or not isinstance(text := function.get("arguments"), str):
             return call
         try:
-            msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+            msgspec.json.decode(text, type=AnyObject)
         except (msgspec.DecodeError, RecursionError):
             wrapped = msgspec.json.encode({"invalid_arguments": text} if text.strip() else {})
             return call | {"function": function | {"arguments": wrapped.decode()}}
