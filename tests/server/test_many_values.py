@@ -1,6 +1,7 @@
 """Decoded, tiny JSON values take many times their bytes."""
 
 import json
+import tracemalloc
 
 import pytest
 
@@ -75,6 +76,16 @@ async def test_a_stored_history_counts(gateway, low_limit):
     first = await gateway.post(RESPONSES, body)
     second = await gateway.post(RESPONSES, body | {"previous_response_id": first.json["id"]})
     assert (second.status, b"stored history" in second.raw) == (413, True)
+
+
+def test_mending_half_an_emoji_takes_no_memory_for_each_escape():
+    body = rb'{"text":"%s\ud83d"}' % (rb"\\a" * 10_000)
+    tracemalloc.start()
+    fields = read_object(body)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert json.loads(bytes(fields["text"])) == "\\a" * 10_000 + "\ufffd"
+    assert peak < 5 * len(body)
 
 
 def test_too_many_values_inside_text_are_not_decoded(low_limit):

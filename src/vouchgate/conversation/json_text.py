@@ -21,8 +21,16 @@ def load(data: bytes | Raw, shape: type[T]) -> T:
         return decode(data)
     except msgspec.DecodeError:
         # JavaScript clients clip strings in the middle of an emoji.
-        whole = _SURROGATES.sub(lambda found: rb"\ufffd" if found[1] else found[0], bytes(data))
-        return decode(whole)
+        return decode(_with_whole_characters(bytes(data)))
+
+
+def _with_whole_characters(data: bytes) -> bytes:
+    """In place, as `sub` would hold over a hundred bytes for each escape."""
+    whole = bytearray(data)
+    for found in _SURROGATES.finditer(data):
+        if found[1]:
+            whole[found.start() : found.end()] = rb"\ufffd"
+    return bytes(whole)
 
 
 @cache

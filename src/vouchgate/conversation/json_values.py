@@ -33,7 +33,9 @@ def _blocks(document: bytes | str) -> Iterator[bytes]:
 
 
 def _marks(blocks: Iterable[bytes]) -> Iterator[int]:
-    return (len(block.translate(None, _ALL_BUT_MARKS)) for block in blocks)
+    for block in blocks:
+        if any(mark in block for mark in _MARKS):  # far quicker, and an inline image has none
+            yield len(block.translate(None, _ALL_BUT_MARKS))
 
 
 def _values(blocks: Iterable[bytes]) -> Iterator[int]:
