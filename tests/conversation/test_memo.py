@@ -17,8 +17,14 @@ def test_results_are_kept_up_to_a_total_length():
     assert "".join(asked) == "abLLca"
 
 
+@pytest.mark.parametrize("rule", [{"pattern": "b"}, {"patternProperties": {"a": False}}])
+def test_a_compiled_pattern_is_not_held(monkeypatch, rule):
+    monkeypatch.delattr(schemas, "_kept_validator")
+    assert schemas.breaks("a" if "pattern" in rule else {"a": 1}, rule)
+
+
 @pytest.mark.parametrize(
-    "function", [find_checks, named_effect, teaching._taught_in, schemas._validator]
+    "function", [find_checks, named_effect, teaching._taught_in, schemas._kept_validator]
 )
 def test_a_long_text_is_not_held(function):
     text = "0".ljust(2**20)

@@ -130,5 +130,7 @@ async def test_input_past_the_limits_is_refused_under_a_cap_on_memory(serve, bac
         assert (refused.status, b"max_body_bytes" in refused.raw) == (413, True)
         deep = b'{"model":"gw","messages":' + b"[" * 500_000
         assert b"levels deep" in (await gateway.send("POST", CHAT_PATH, data=deep)).raw
+        tiny = b'{"model":"gw","messages":[%s{}]}' % (b"{}," * 10_000_000)
+        assert b"JSON values" in (await gateway.send("POST", CHAT_PATH, data=tiny)).raw
         assert b"max_reply_bytes" in (await gateway.chat(model="direct")).raw
         assert (await gateway.chat()).text == "capable answer"

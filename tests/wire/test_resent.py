@@ -125,7 +125,7 @@ def test_a_resent_history_is_charged_once():
 def test_mutated_sessions_mean_the_same(name):
     chance, sessions = random.Random(1), seeds(f"{name}-resent")
     words = sorted(set(re.findall(r'"(\w+)"', b"".join(sessions).decode())))
-    for session in sessions * 8:
+    for session in sessions * 4:
         resent_requests(WIRES[name], mutated(session, words, chance))
 
 

@@ -102,7 +102,7 @@ AFRESH = Recall()
 
 
 def _weight(values: list[Any]) -> int:
-    """The memory that decoded JSON takes, and a reader's copy of its text, estimated high."""
+    """About the memory that decoded JSON takes, with a reader's copy of its text."""
     count = text_bytes = 0
     while values:
         count += len(values)
