@@ -14,7 +14,7 @@ from vouchgate.gate.forwarding import forward
 from vouchgate.gate.gate import Gate
 from vouchgate.gate.runtime import Runtime
 from vouchgate.observe.metrics import CONTENT_TYPE, Metrics
-from vouchgate.offload import offload, request_bytes
+from vouchgate.offload import offload
 from vouchgate.server import cors, dashboard
 from vouchgate.server.access import HEADERS, VIEWER, Access, require_admin
 from vouchgate.server.condition import condition
@@ -148,9 +148,7 @@ async def _body(http: web.Request) -> bytes:
 
 
 async def _incoming(wire: Format, http: web.Request) -> Incoming:
-    body = await _body(http)
-    request_bytes.set(len(body))
-    envelope = await offload(open_envelope, body)
+    envelope = await offload(open_envelope, await _body(http))
     return Incoming(wire, envelope, http[HEADERS], http.app[_GATE].histories())
 
 
@@ -233,7 +231,7 @@ async def _kill_switch(http: web.Request) -> web.Response:
     require_admin(http)
     switch = http.app[_GATE].kill_switch
     if http.method == "PUT":
-        engaged = required(read_object(await _body(http)), "engaged", bool)
+        engaged = required(await offload(read_object, await _body(http)), "engaged", bool)
         if not await switch.set(engaged):
             refusal = RequestError(_NOT_STORED[engaged], status=503, code="state_store_unavailable")
             state = {"engaged": await switch.is_engaged(), "warning": str(refusal)}
