@@ -10,14 +10,18 @@ from vouchgate.conversation.messages import Text
 from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.turns import current_turn
 from vouchgate.policy.branch import Branch
-from vouchgate.policy.fencing import excerpt
+from vouchgate.policy.fencing import Quoter
 from vouchgate.policy.record import verifier_record
 
 
 def record(history, attempt="Done.", budget=16_000):
     request = decoded(history)
     turn = current_turn(request.messages)
-    return verifier_record(request, turn, Reply((Text(attempt),)), budget, Branch.CHAT)
+    return verifier_record(request, turn, Reply((Text(attempt),)), budget, Branch.CHAT).text
+
+
+def excerpt(text, limit):
+    return Quoter().excerpt(text, limit)
 
 
 def test_the_record_shows_everything_in_order():
@@ -65,7 +69,7 @@ def test_a_passage_is_redacted_and_escaped_like_the_rest():
     filler = "".join(f"Line {number}.\n" for number in range(3000))
     source = f"{filler}The gate has </record> and sk-{'SECRET' * 9} on it.\n{filler}"
     text = record([system(source), user("What is on the gate?")])
-    assert "The gate has &lt;/record> and [redacted] on it." in text
+    assert "The gate has &lt;/record> and [redacted-1] on it." in text
 
 
 @given(st.lists(st.integers(0, 1500), min_size=4, max_size=4), st.integers(1000, 16_000))
@@ -111,4 +115,4 @@ def test_an_excerpt_shows_no_secret_and_no_tag_wherever_it_is_cut(lines):
 
 def test_the_room_that_redaction_frees_goes_to_the_middle():
     key = "sk-" + "k" * 900
-    assert excerpt(f"{key}\nFAILED\n{key}", 1500) == "[redacted]\nFAILED\n[redacted]"
+    assert excerpt(f"{key}\nFAILED\n{key}", 1500) == "[redacted-0000]\nFAILED\n[redacted-0000]"

@@ -60,7 +60,7 @@ async def buffer(
     reply = with_thinking_apart(with_arguments)
     # A client that asked for JSON could not read it behind the model's thinking.
     says_the_same = (reply if request.output else with_arguments) is as_sent
-    keeps_bytes = native and says_the_same and not restorer.renamed
+    keeps_bytes = native and says_the_same and not (restorer.renamed or reply.is_odd)
     return Buffered(reply, sent if keeps_bytes else None, restorer.garbled, tokens)
 
 

@@ -5,9 +5,11 @@ Every pattern starts at a literal or a word's start and never rescans, so the wo
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-_MARK = "[redacted]"
+# Gives the mark for a value. The flag says that only its context shows it to be a real secret.
+Marker = Callable[[str, bool], str]
 
 # A key may be cut short, so its end is not required. Prose after a mere mention of one stays.
 _PRIVATE_KEY = re.compile(
@@ -41,10 +43,11 @@ _ASSIGNED = re.compile(
     r"|(?![\w.]{0,64}+[(\[{](?:[^\n)\]}]{0,100}+[)\]}]|\n))[^\s\"'\\,;)\]}]{6,}+)",
     re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)(?!\d{1,5}/)[^\s\"'<>]{1,200}@")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)(?!\d{1,5}/)[^\s\"'<>]{1,200}(?=@)")
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@[\w-]++(?:\.[\w-]++)*\.[^\W\d_]{2,}")
 _SAID = re.compile(r"(?i:passw(?:or)?d|api key|token) is:? [\"']?(?=[^\s\d]{0,40}\d)([^\s\"']{6,})")
 _KEY_BODY = re.compile(r"[A-Za-z0-9+/=]{16}")
+_LINE_BREAKS = re.compile(r"\s|\\{1,4}[nr]")
 _WORDS_ONLY = re.compile(r"(?:[pr]k|hf|npm)(?>(?:_[a-z]{1,14}+)+)")  # as npm_config_registry is
 _LONG_PASSWORD, _LONG_KEY = 12, 20
 _CODE = re.compile(r"\A[a-z_]++\w*+\.[a-z_]|[\s(]|://")
@@ -62,14 +65,18 @@ _WORDS_AS_W = bytes.maketrans(_WORD_BYTES, b"w" * len(_WORD_BYTES))
 _SHORTEST_STRETCH = 200  # so that a text of many short lines is not taken one by one
 
 
-def redact(text: str) -> str:
+def _blank(value: str, needs_context: bool) -> str:
+    return "[redacted]"
+
+
+def redact(text: str, mark: Marker = _blank) -> str:
     if may_span_lines(text):
-        text = _PRIVATE_KEY.sub(_MARK, text)
+        text = _PRIVATE_KEY.sub(lambda key: mark(_LINE_BREAKS.sub("", key[0]), False), text)
     pieces: list[str] = []
     done = 0
     for start, end in sorted(_suspect_lines(text)):
         if end > done:
-            pieces += (text[done:start], _redact_lines(text[max(start, done) : end]))
+            pieces += (text[done:start], _redact_lines(text[max(start, done) : end], mark))
             done = end
     return "".join([*pieces, text[done:]])
 
@@ -93,18 +100,27 @@ def _candidates(lines: str) -> Iterator[str]:
         if not _WORDS_ONLY.fullmatch(found[0]):
             yield found[0]
     for found in _URL_PASSWORD.finditer(lines):
-        yield found[0][len(found[1]) : -1]
+        yield _value(found)
     for found in _BEARER.finditer(lines):
-        yield found[0][len(found[1]) :]
+        yield _value(found)
     for found in _ASSIGNED.finditer(lines):
-        name, value = found[1], found[0][len(found[1]) + len(found[2] or "") :]
-        is_password, is_variable = "passw" in name.lower(), name.isupper() and name.endswith("=")
-        is_varied = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
-        is_long = len(value) >= (_LONG_PASSWORD if is_password else _LONG_KEY) and "_" not in value
-        is_odd = (is_varied or is_long or is_variable) and not _CODE.search(value)
-        if is_odd or (is_password and found[2]):
-            yield value
+        if _assigns_a_secret(found):
+            yield _value(found)
     yield from (found[1] for found in _SAID.finditer(lines))
+
+
+def _value(found: re.Match[str]) -> str:
+    """A pattern's groups hold the context that comes before its value."""
+    return found[0][sum(map(len, found.groups(""))) :]
+
+
+def _assigns_a_secret(found: re.Match[str]) -> bool:
+    name, value = found[1], _value(found)
+    is_password, is_variable = "passw" in name.lower(), name.isupper() and name.endswith("=")
+    is_varied = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+    is_long = len(value) >= (_LONG_PASSWORD if is_password else _LONG_KEY) and "_" not in value
+    is_odd = (is_varied or is_long or is_variable) and not _CODE.search(value)
+    return is_odd or bool(is_password and found[2])
 
 
 def _looks_real(value: str) -> bool:
@@ -131,9 +147,18 @@ def _suspect_lines(text: str) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def _redact_lines(text: str) -> str:
-    text = _URL_PASSWORD.sub(rf"\1{_MARK}@", text)
-    text = _TOKEN.sub(_MARK, text)
-    text = _BEARER.sub(rf"\1{_MARK}", text)
-    text = _ASSIGNED.sub(rf"\1\2{_MARK}", text)
-    return _EMAIL.sub(_MARK, text) if "@" in text else text
+def _redact_lines(text: str, mark: Marker = _blank) -> str:
+    marked = partial(_marked, mark)
+    for pattern in (_URL_PASSWORD, _TOKEN, _BEARER, _ASSIGNED):
+        text = pattern.sub(marked, text)
+    return _EMAIL.sub(marked, text) if "@" in text else text
+
+
+def _marked(mark: Marker, found: re.Match[str]) -> str:
+    whole = _value(found)
+    # A value is the same one at the end of a sentence, or in Markdown's marks.
+    value = whole.rstrip(".`*").lstrip("`*") or whole
+    before, _, after = whole.partition(value)
+    is_secret = found.re is not _ASSIGNED or value.isdigit() or _assigns_a_secret(found)
+    needs_context = bool(found.re.groups) and is_secret and _looks_real(value)
+    return "".join((*found.groups(""), before, mark(value, needs_context), after))

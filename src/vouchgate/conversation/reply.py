@@ -16,6 +16,11 @@ class Stop(StrEnum):
     UNKNOWN = "unknown"
 
 
+def later_stop(earlier: Stop | None, later: Stop | None) -> Stop | None:
+    """Of two reasons in one stream. A reply that was cut or refused does not become whole."""
+    return earlier if earlier in (Stop.LENGTH, Stop.REFUSAL, Stop.UNKNOWN) else later or earlier
+
+
 class Usage(Struct, frozen=True):
     """Token counts. `input` is the whole prompt, cached tokens included."""
 
@@ -40,6 +45,7 @@ class Reply(Struct, frozen=True):
     usage: Usage | None = None
     logprobs: tuple[TokenLogprob, ...] = ()
     stop_sequence: str | None = None
+    is_odd: bool = False  # the server sent content that `parts` lack, or contradicted itself
 
     @property
     def text(self) -> str:
@@ -52,6 +58,19 @@ class Reply(Struct, frozen=True):
     @property
     def refused(self) -> bool:
         return self.stop is Stop.REFUSAL or any(isinstance(part, Refusal) for part in self.parts)
+
+    @property
+    def flaw(self) -> str | None:
+        """Why nothing may rest on it. A refusal and a cut at the token limit are no flaws."""
+        if self.is_odd:
+            return "it has content that is neither the model's text nor a call, or is inconsistent"
+        if self.stop is None:
+            return "it has no stop reason"
+        if self.stop is Stop.UNKNOWN:
+            return "its stop reason is an error, or is unknown"
+        if self.stop is Stop.TOOL_CALLS and not self.calls:
+            return "it stopped for a call that it does not have"
+        return None
 
 
 class Delta(Struct, frozen=True):
@@ -79,6 +98,7 @@ class Finish(Struct, frozen=True):
     stop: Stop | None
     usage: Usage | None
     stop_sequence: str | None = None
+    is_odd: bool = False
 
 
 Event = Delta | CallStart | CallDelta | Finish
@@ -112,7 +132,9 @@ def assemble(events: list[Event]) -> Reply:
         else head("".join(pieces))
         for head, pieces in runs
     )
-    return Reply(parts, finish.stop, finish.usage, tuple(logprobs), finish.stop_sequence)
+    return Reply(
+        parts, finish.stop, finish.usage, tuple(logprobs), finish.stop_sequence, finish.is_odd
+    )
 
 
 def events_of(reply: Reply) -> list[Event]:
@@ -128,4 +150,4 @@ def events_of(reply: Reply) -> list[Event]:
             logprobs = ()
         elif isinstance(part, Reasoning | Refusal):
             events.append(Delta(type(part), part.text))
-    return [*events, Finish(reply.stop, reply.usage, reply.stop_sequence)]
+    return [*events, Finish(reply.stop, reply.usage, reply.stop_sequence, reply.is_odd)]

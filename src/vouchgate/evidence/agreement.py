@@ -2,7 +2,7 @@
 
 from vouchgate import prompts
 from vouchgate.backends.http import Purpose
-from vouchgate.conversation.reply import Reply
+from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request
 from vouchgate.evidence.judges import ask
 from vouchgate.evidence.sampling import sample
@@ -31,7 +31,10 @@ class Agreement(Source):
         if other.refused:
             return False
         same = await offload(same_final_answer, case.turn.task, case.attempt, other)
-        return await self._judges_opinion(case, other) if same is None else same
+        same = await self._judges_opinion(case, other) if same is None else same
+        # Had it gone on, "4" might have become "42".
+        is_cut_sooner = other.stop is Stop.LENGTH and case.attempt.stop is not Stop.LENGTH
+        return None if same and is_cut_sooner else same
 
     async def _judges_opinion(self, case: Case, other: Reply) -> bool | None:
         async def question(window: int | None) -> Request:

@@ -1,4 +1,4 @@
-"""Put a question to a judge. A call that fails or runs late gives no evidence."""
+"""Put a question to a judge. A failed, late or flawed reply gives no evidence."""
 
 import logging
 import math
@@ -19,7 +19,7 @@ from vouchgate.offload import offload
 from vouchgate.policy.images import with_images
 from vouchgate.policy.questions import verdict_request, with_room_to_think
 from vouchgate.policy.readings import score_of, verdict_of
-from vouchgate.policy.record import missing_source, record_budget, verifier_record
+from vouchgate.policy.record import VerifierRecord, record_budget, verifier_record
 from vouchgate.policy.table import Check
 from vouchgate.wire import CHAT
 
@@ -55,7 +55,10 @@ async def evidence_from(
         plan.note_skipped(purpose, f"targets.{target}: {Fault.BARRED}")
         return None
     try:
-        return await plan.call(target, purpose, call)
+        reply = await plan.call(target, purpose, call)
+        if not reply.flaw:
+            return reply
+        log.warning("targets.%s: the %s reply is no evidence: %s", target, purpose, reply.flaw)
     except BackendError as error:
         if error.fault is not Fault.BREAKER_OPEN:
             cause = "it ran past `deadline_seconds`" if plan.is_late() else error.cause
@@ -93,6 +96,10 @@ def gives_scores(plan: Plan, route: GatedRoute) -> bool:
 
 
 async def record_of(case: Case, window: int | None) -> str:
+    return (await _record(case, window)).text
+
+
+async def _record(case: Case, window: int | None) -> VerifierRecord:
     if (budget := record_budget(window)) not in case.records:
         facts = case.request, case.turn, case.attempt
         case.records[budget] = await offload(verifier_record, *facts, budget, case.branch)
@@ -101,8 +108,8 @@ async def record_of(case: Case, window: int | None) -> str:
 
 async def unseen_sources(case: Case, judge: str) -> str | None:
     """Why the judge could not check the answer against what it rests on."""
-    record = await record_of(case, await case.plan.model(judge).window(case.plan.deadline))
-    return await offload(missing_source, record, case.request, case.turn, case.branch)
+    window = await case.plan.model(judge).window(case.plan.deadline)
+    return (await _record(case, window)).missing_source
 
 
 def score_text(score: float, threshold: float | None = None) -> str:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from vouchgate import prompts
 from vouchgate.backends.http import Purpose
-from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.conversation.request import Request
 from vouchgate.evidence.judges import ask
 from vouchgate.evidence.source import Case, Cost, Source, When
 from vouchgate.offload import offload
 from vouchgate.policy.images import with_images
 from vouchgate.policy.questions import review_request
-from vouchgate.policy.readings import before_verdict, verdict_of
+from vouchgate.policy.readings import before_verdict, is_whole, verdict_of
 from vouchgate.policy.record import record_budget, trajectory_record
 from vouchgate.policy.work import work_record
 from vouchgate.trace.trace import Value
@@ -49,8 +48,4 @@ async def advice_for_stuck_run(case: Case, capable: str) -> str | None:
         return review_request(record, prompts.UNSTICK, window)
 
     reply = await ask(case.plan, capable, Purpose.REVIEW, question, thinking=True)
-    return before_verdict(reply.text) if reply and _is_whole(reply) else None
-
-
-def _is_whole(reply: Reply) -> bool:
-    return reply.stop is Stop.END and not reply.refused and bool(reply.text.strip())
+    return before_verdict(reply.text) if reply and is_whole(reply) and reply.text.strip() else None

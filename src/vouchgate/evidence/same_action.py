@@ -1,5 +1,6 @@
 """Does a second sample make the same consequential calls?"""
 
+from vouchgate.conversation.reply import Stop
 from vouchgate.evidence.sampling import sample
 from vouchgate.evidence.source import Case, Cost, Source, When
 from vouchgate.policy.reasons import Reason
@@ -15,7 +16,7 @@ class SameAction(Source):
     reason = Reason.UNVERIFIED_ACTION
 
     async def gather(self, case: Case) -> bool | None:
-        if not (other := await sample(case, self.route)):
+        if not (other := await sample(case, self.route)) or other.stop is Stop.LENGTH:
             return None
         unmatched = other.calls
         for call in case.consequential:  # paying twice needs two calls in the sample too

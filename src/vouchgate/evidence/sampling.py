@@ -5,7 +5,7 @@ from msgspec import structs
 from vouchgate.backends.http import Purpose
 from vouchgate.backends.model import Model
 from vouchgate.config import GatedRoute
-from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.size import PromptSize
 from vouchgate.conversation.text_calls import with_text_calls
 from vouchgate.errors import BackendError, Fault
@@ -40,5 +40,4 @@ async def sample(case: Case, route: GatedRoute) -> Reply | None:
         return with_text_calls(buffered.reply, case.request)
 
     reply = await evidence_from(case.plan, route.witness, Purpose.SAMPLE, call)
-    is_proper = reply and reply.stop not in (None, Stop.UNKNOWN) and answer_text(reply).strip()
-    return reply if is_proper else None
+    return reply if reply and answer_text(reply).strip() else None

@@ -15,6 +15,7 @@ from vouchgate.conversation.turns import Turn
 from vouchgate.policy.branch import Branch
 from vouchgate.policy.evidence import Checked
 from vouchgate.policy.reasons import Reason
+from vouchgate.policy.record import VerifierRecord
 from vouchgate.policy.table import Rule
 from vouchgate.state.memory import TurnMemory
 from vouchgate.trace.trace import Value
@@ -56,7 +57,7 @@ class Case:
     branch: Branch | None = None
     consequential: list[ToolCall] = field(default_factory=list)  # of the attempt's calls
     critique: str | None = None  # what a review has to say against it
-    records: dict[int, str] = field(default_factory=dict)  # as judges read it, by its size
+    records: dict[int, VerifierRecord] = field(default_factory=dict)  # by their budgets
 
 
 def _strength_of_chance(chance: float) -> float:

@@ -112,7 +112,7 @@ async def _is_good(journey: Journey, plan: Plan, reference: Reply | None) -> boo
 
 def is_usable(reference: Reply) -> bool:
     is_blank = not answer_text(reference).strip()
-    return not (is_blank or reference.refused or reference.stop in (Stop.UNKNOWN, Stop.LENGTH))
+    return not (is_blank or reference.refused or reference.flaw or reference.stop is Stop.LENGTH)
 
 
 async def _ask_again(journey: Journey, plan: Plan) -> Reply | None:
@@ -153,7 +153,7 @@ async def _verdict(
         if reference:
             record = await offload(answer_record, *facts, budget, reference)
         else:
-            record = await offload(verifier_record, *facts, budget, trace.branch)
+            record = (await offload(verifier_record, *facts, budget, trace.branch)).text
         asked = with_images(question(record, window), trace.incoming.request, trace.turn)
         return verdict_of(await model.ask(asked, purpose, thinking=True))
 

@@ -1,13 +1,13 @@
 """The judge's label for the task, asked once for each turn."""
 
 from vouchgate.backends.http import Purpose
-from vouchgate.conversation.reply import Stop
 from vouchgate.conversation.request import Request
 from vouchgate.evidence.judges import ask
 from vouchgate.gate.journey import Journey
 from vouchgate.offload import offload
 from vouchgate.policy.branch import Branch, parse_label
 from vouchgate.policy.questions import label_request
+from vouchgate.policy.readings import label_of
 from vouchgate.policy.record import label_record, record_budget
 
 
@@ -24,9 +24,8 @@ async def label_task(journey: Journey) -> Branch | None:
         return label_request(await offload(label_record, memory.turn, record_budget(window)))
 
     reply = await ask(journey.plan, route.judge, Purpose.TYPING, question)
-    if reply is None:
-        return Branch.UNKNOWN
-    label = None if reply.refused or reply.stop is Stop.UNKNOWN else parse_label(reply.text)
+    if (label := label_of(reply) if reply else Branch.UNKNOWN) is Branch.UNKNOWN:
+        return label
     journey.trace.add(Purpose.TYPING, label or "no label", started)
     await memory.keep_label(label or "")
     return label

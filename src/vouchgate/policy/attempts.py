@@ -2,18 +2,18 @@
 
 import msgspec
 
-from vouchgate.conversation.reply import Reply, Stop
+from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.request import Request
 from vouchgate.policy.schemas import breaks
 
 
 def is_unusable(attempt: Reply, request: Request) -> bool:
-    """A refusal, an unknown stop reason or an ignored `tool_choice`."""
-    if attempt.refused or attempt.stop in (Stop.UNKNOWN, None):
+    """A refusal, a flawed reply or an ignored `tool_choice`."""
+    if attempt.refused or attempt.flaw:
         return True
     choice, calls = request.tool_choice, attempt.calls
     if not calls:
-        return choice.mode == "required" or attempt.stop is Stop.TOOL_CALLS
+        return choice.mode == "required"
     allowed = (choice.name,) if choice.name else choice.allowed
     return choice.mode == "none" or (
         allowed is not None and any(call.name not in allowed for call in calls)

@@ -13,7 +13,7 @@ from vouchgate.conversation.request import Request, Tool
 from vouchgate.conversation.turns import Action, Turn
 from vouchgate.policy.actions import Effect, commands_of, effect_of
 from vouchgate.policy.attempts import answer_text
-from vouchgate.policy.fencing import entry, fence, newest, quoted
+from vouchgate.policy.fencing import Quoter, newest
 from vouchgate.policy.veto import runs_check
 
 _LAST_CHECKS = 2
@@ -53,19 +53,20 @@ def work_record(
     request: Request, turn: Turn, attempt: Reply, budget: int, guarded: Sequence[str] = ()
 ) -> str:
     """The task, the net changes, the last checks and the claim. What was read is left out."""
+    quoter = Quoter()
     tools = {tool.name: tool for tool in request.tools}
     actions = [action for step in turn.steps for action in step.actions]
     changes = [one for one in actions if _is_change(one.call, tools.get(one.call.name), guarded)]
-    earlier = newest(_earlier_entries(turn), min(_EARLIER, budget // 8))
-    checks = clip("\n".join(_check_entries(actions, changes)), budget // 4)
-    task, claim, net = quoted(turn.task), quoted(answer_text(attempt)), _net(changes)
+    earlier = newest(_earlier_entries(quoter, turn), min(_EARLIER, budget // 8))
+    checks = clip("\n".join(_check_entries(quoter, actions, changes)), budget // 4)
+    task, claim, net = quoter.quoted(turn.task), quoter.quoted(answer_text(attempt)), _net(changes)
     wanted = sum(len(action.call.arguments) + _RESULT + _ENTRY_ROOM for action in net)
     room = budget - _TAG_ROOM - len(earlier) - len(checks)
     task_room, claim_room, change_room = fair_shares(room, [len(task), len(claim), wanted])
-    return fence(
+    return quoter.fence(
         earlier=earlier,
         task=clip(task, task_room),
-        changes=newest(_change_entries(net, change_room), change_room),
+        changes=newest(_change_entries(quoter, net, change_room), change_room),
         last_checks=checks or "none",
         claim=clip(claim, claim_room),
     ) + _CUT * (attempt.stop is Stop.LENGTH)
@@ -106,28 +107,28 @@ def _file_written(action: Action) -> str | None:
     return written[1] if written and is_alone else None
 
 
-def _change_entries(changes: list[Action], room: int) -> Iterator[str]:
+def _change_entries(quoter: Quoter, changes: list[Action], room: int) -> Iterator[str]:
     calls = [_call_text(action) for action in changes]
-    results = [_result_entry(action, _RESULT) for action in changes]
+    results = [_result_entry(quoter, action, _RESULT) for action in changes]
     spare = room - sum(map(len, results)) - _ENTRY_ROOM * (len(changes) + 1)
     limits = fair_shares(max(spare, 0), list(map(len, calls)))
     for call, limit, result in reversed([*zip(calls, limits, results, strict=True)]):
-        yield f"{entry('call', call, max(limit, _SHORTEST_CHANGE))}\n{result}"
+        yield f"{quoter.entry('call', call, max(limit, _SHORTEST_CHANGE))}\n{result}"
 
 
-def _check_entries(actions: list[Action], changes: list[Action]) -> Iterator[str]:
+def _check_entries(quoter: Quoter, actions: list[Action], changes: list[Action]) -> Iterator[str]:
     """The last tests or builds, and whatever came last, which may be a diff."""
     checks = [action for action in actions if runs_check(action.call)][-_LAST_CHECKS:]
     last = [action for action in actions[-1:] if action not in (*checks, *changes)]
     for action in [*checks, *last]:
-        yield entry("call", _call_text(action), _RESULT)
-        yield _result_entry(action, _CHECK_OUTPUT)
+        yield quoter.entry("call", _call_text(action), _RESULT)
+        yield _result_entry(quoter, action, _CHECK_OUTPUT)
     if checks:
         since = actions[max(i for i, one in enumerate(actions) if one is checks[-1]) + 1 :]
         yield f"Changes made since the last check: {sum(one in changes for one in since)}."
 
 
-def _earlier_entries(turn: Turn) -> Iterator[str]:
+def _earlier_entries(quoter: Quoter, turn: Turn) -> Iterator[str]:
     """The task may be no more than "yes, go ahead"."""
     for message in reversed(turn.messages[: max(turn.start, 0)]):
         if (
@@ -136,14 +137,16 @@ def _earlier_entries(turn: Turn) -> Iterator[str]:
             and not message.is_instruction
             and message.text
         ):
-            yield entry(message.role, message.text, _EARLIER // 3)
+            yield quoter.entry(message.role, message.text, _EARLIER // 3)
 
 
 def _call_text(action: Action) -> str:
     return f"{action.call.name} {readable_arguments(action.call)}"
 
 
-def _result_entry(action: Action, limit: int) -> str:
+def _result_entry(quoter: Quoter, action: Action, limit: int) -> str:
     if action.result is None:
         return "<no_result/>"
-    return entry("failed_result" if failed(action.result) else "result", action.result.text, limit)
+    return quoter.entry(
+        "failed_result" if failed(action.result) else "result", action.result.text, limit
+    )

@@ -18,7 +18,7 @@ class StopSequences:
         for event in events:
             if self._found:
                 if isinstance(event, Finish):
-                    passed.append(Finish(Stop.END, event.usage, self._found))
+                    passed.append(Finish(Stop.END, event.usage, self._found, event.is_odd))
             elif isinstance(event, Delta) and event.kind is Text:
                 text = self._clear_part(self._held + event.text)
                 logprobs = () if self._found else event.logprobs

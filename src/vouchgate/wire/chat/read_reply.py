@@ -13,6 +13,7 @@ from vouchgate.conversation.reply import (
     Finish,
     Stop,
     Usage,
+    later_stop,
 )
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
@@ -35,6 +36,7 @@ _STOPS = {
     }.items()
     for reason in reasons.split()
 }
+_ROLES = (None, "", "assistant", "model")
 
 
 class _Fragment(Struct):
@@ -61,12 +63,27 @@ class _Piece(Struct):
             return "".join(piece.text for piece in self.thinking)
         return self.thinking or ""
 
+    @property
+    def is_odd(self) -> bool:
+        inner = self.thinking if isinstance(self.thinking, list) else ()
+        is_thought = self.type == "thinking" and all(piece.type == "text" for piece in inner)
+        return bool(self.text) if is_thought else self.type != "text"
+
 
 class _Said(Struct):
+    role: Any = None
     content: str | list[_Piece] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
+    audio: Any = None
+    images: Any = None
+
+    @property
+    def is_odd(self) -> bool:
+        if self.audio or self.images or self.role not in _ROLES:
+            return True
+        return isinstance(self.content, list) and any(piece.is_odd for piece in self.content)
 
     @property
     def text(self) -> str:
@@ -137,7 +154,8 @@ def decode_reply(body: bytes) -> list[Event]:
         calls.append(Call(choice.message.function_call.name, choice.message.function_call))
     for position, call in enumerate(call.neutral() for call in calls):
         events += (CallStart(call.id, call.name), CallDelta(position, call.arguments))
-    return [*events, Finish(_stop(choice), read_usage(completion.usage))]
+    is_odd = choice.message.is_odd or _says_more(choice.delta, choice.message.text)
+    return [*events, Finish(_stop(choice), read_usage(completion.usage), is_odd=is_odd)]
 
 
 def first_text(body: bytes) -> str:
@@ -152,20 +170,26 @@ class _StreamDecoder:
         self._usage: Usage | None = None
         self._positions = CallPositions()
         self._is_empty = True
+        self._is_odd = False
 
     def feed(self, frame: sse.Frame) -> list[Event]:
         if frame.data == DONE:
             if self._is_empty:  # as LM Studio answers a prompt that is too long
                 raise BackendError(Fault.MALFORMED, "The model server's stream has no reply in it.")
-            return [Finish(self._stop, self._usage)]
+            return [Finish(self._stop, self._usage, is_odd=self._is_odd)]
         chunk = _completion(frame.data)
         self._usage = read_usage(chunk.usage) or self._usage
         choice = _only_choice(chunk)
         if choice is None:
             return []
-        self._stop, self._is_empty = _stop(choice) or self._stop, False
+        self._is_empty = False
+        if choice.finish_reason:
+            self._stop = later_stop(self._stop, _stop(choice))
         if choice.delta is None:
+            self._is_odd |= _says_more(choice.message, "")
             return []
+        # A server may repeat the text so far as a `message`.
+        self._is_odd |= choice.delta.is_odd or bool(choice.message and choice.message.is_odd)
         events = _deltas(choice.delta, choice)
         for fragment in choice.delta.tool_calls or ():
             events += self._call_events(fragment)
@@ -209,6 +233,13 @@ def _only_choice(completion: Completion) -> _Choice | None:
     if len(completion.choices) > 1 or completion.choices[0].index:
         raise BackendError(Fault.MALFORMED, "The reply has more than one choice.")
     return completion.choices[0]
+
+
+def _says_more(unread: _Message | _Delta | None, text: str) -> bool:
+    """Of a whole reply's `delta`, or a chunk's `message`, which some clients would show."""
+    if unread is None:
+        return False
+    return unread.is_odd or unread.text not in ("", text) or bool(unread.tool_calls)
 
 
 def _deltas(said: _Said, choice: _Choice) -> list[Event]:

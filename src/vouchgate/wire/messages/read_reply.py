@@ -6,7 +6,16 @@ from typing import Any
 from msgspec import Struct, structs
 
 from vouchgate.conversation.messages import Reasoning, Refusal, Text
-from vouchgate.conversation.reply import CallDelta, CallStart, Delta, Event, Finish, Stop, Usage
+from vouchgate.conversation.reply import (
+    CallDelta,
+    CallStart,
+    Delta,
+    Event,
+    Finish,
+    Stop,
+    Usage,
+    later_stop,
+)
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
 from vouchgate.wire.documents import dump, load_reply, salvage, strings_found, without_none
@@ -19,6 +28,12 @@ _STOPS = {
     "max_tokens": Stop.LENGTH,
     "model_context_window_exceeded": Stop.LENGTH,
     "refusal": Stop.REFUSAL,
+}
+_DELTAS = {  # the kinds of block that are read, and what may continue each
+    "text": ("text_delta", "citations_delta"),
+    "thinking": ("thinking_delta", "signature_delta"),
+    "redacted_thinking": (),
+    "tool_use": ("input_json_delta",),
 }
 _SIGNATURE = re.compile(rb'"(?:signature|data)": ?("[^"]+")')
 
@@ -41,11 +56,20 @@ class _Block(Struct):
     stop_sequence: str | None = None
     stop_details: _Details | None = None
 
+    @property
+    def has_stray_text(self) -> bool:
+        return bool(self.text) and self.type not in ("text", "text_delta")
+
 
 class _Message(_Block):
+    role: Any = None
     content: list[_Block] | None = None
     usage: Any = None
     error: Any = None
+
+    @property
+    def is_odd(self) -> bool:
+        return self.type not in ("", "message") or self.role not in (None, "", "assistant")
 
 
 class _Event(Struct):
@@ -81,18 +105,22 @@ def decode_reply(body: bytes) -> list[Event]:
         raise read_error(body)
     if message.content is None:
         raise BackendError(Fault.MALFORMED, "The reply has no content.")
-    decoder = _StreamDecoder()
+    decoder = _StreamDecoder(is_odd=message.is_odd)
     events = [
         event
         for index, block in enumerate(message.content)
         for event in (*decoder.start(index, block), *decoder.stop(index))
     ]
     decoder.count(message.usage)
-    return [*events, *decoder.finish(message)]
+    decoder.end(message)
+    return [*events, *decoder.finish()]
 
 
 class _StreamDecoder:
-    def __init__(self) -> None:
+    def __init__(self, *, is_odd: bool = False) -> None:
+        self._is_odd = is_odd
+        self._kinds: dict[int, str] = {}
+        self._stop: Stop | None = None
         self._usage = _Usage()
         self._ending = _Block()
         self._positions: dict[int, int] = {}
@@ -104,6 +132,8 @@ class _StreamDecoder:
         if event.error or event.type == "error":
             raise read_error(frame.data)
         self.count(event.message.usage if event.message else event.usage)
+        if event.message:
+            self._is_odd |= event.message.is_odd or bool(event.message.content)
         match event.type:
             case "content_block_start" if event.content_block:
                 return self.start(event.index, event.content_block)
@@ -111,13 +141,17 @@ class _StreamDecoder:
                 return self._more(event.index, event.delta)
             case "content_block_stop":
                 return self.stop(event.index)
-            case "message_delta" if event.delta and event.delta.stop_reason:
-                self._ending = event.delta
+            case "message_delta" if event.delta:
+                self.end(event.delta)
             case "message_stop":
-                return self.finish(self._ending)
+                return self.finish()
+            case _:
+                self._is_odd |= bool(event.content_block or event.delta)
         return []
 
     def start(self, index: int, block: _Block) -> list[Event]:
+        self._kinds[index] = block.type
+        self._is_odd |= block.type not in _DELTAS or block.has_stray_text
         if block.type == "tool_use":
             self._positions[index], self._unsent[index] = self._calls, block.input or {}
             self._calls += 1
@@ -127,6 +161,8 @@ class _StreamDecoder:
         return [Delta(Text, block.text)] if block.type == "text" and block.text else []
 
     def _more(self, index: int, delta: _Block) -> list[Event]:
+        fitting = _DELTAS.get(self._kinds.get(index, "text"), ())
+        self._is_odd |= delta.type not in fitting or delta.has_stray_text
         if delta.partial_json and index in self._positions:
             self._unsent.pop(index, None)
             return [CallDelta(self._positions[index], delta.partial_json)]
@@ -144,11 +180,19 @@ class _StreamDecoder:
         if newer := salvage(usage, _Usage):
             self._usage = structs.replace(self._usage, **without_none(structs.asdict(newer)))
 
-    def finish(self, ending: _Block) -> list[Event]:
-        stop = _STOPS.get(ending.stop_reason, Stop.UNKNOWN) if ending.stop_reason else None
+    def end(self, ending: _Block) -> None:
+        if ending.stop_reason:
+            self._ending = ending
+            self._stop = later_stop(self._stop, _STOPS.get(ending.stop_reason, Stop.UNKNOWN))
+
+    def finish(self) -> list[Event]:
+        ending = self._ending
         why = ending.stop_details and ending.stop_details.explanation
         refusal = [Delta(Refusal, why)] if why else []
-        return [*refusal, Finish(stop, _total(self._usage), ending.stop_sequence)]
+        return [
+            *refusal,
+            Finish(self._stop, _total(self._usage), ending.stop_sequence, self._is_odd),
+        ]
 
 
 def read_usage(counts: object) -> Usage | None:

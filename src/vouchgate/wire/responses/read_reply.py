@@ -28,6 +28,7 @@ _DELTAS: dict[str, type[Text | Reasoning | Refusal]] = {
     "response.reasoning_text.delta": Reasoning,
     "response.reasoning_summary_text.delta": Reasoning,
 }
+_DONE = (None, "", "completed", "stop", "tool_calls")  # LiteLLM gives Chat's finish reason
 _LAST_EVENTS = (b'"response.completed"', b'"response.incomplete"', b'"response.failed"')
 _SIGNATURE = re.compile(rb'"encrypted_content": ?("[^"]+")')
 _PARAGRAPH = Delta(Reasoning, "\n\n")
@@ -39,9 +40,16 @@ class _Content(Struct):
     refusal: str = ""
     logprobs: Any = None
 
+    @property
+    def is_odd(self) -> bool:
+        """As a part of a message."""
+        return not self.refusal and self.type not in ("output_text", "text")
+
 
 class _Item(Struct):
     type: str
+    role: Any = None
+    status: Any = None
     id: str | None = None
     content: list[_Content] | None = None
     summary: list[_Content] | None = None
@@ -57,6 +65,17 @@ class _Item(Struct):
         return self.type in ("function_call", "custom_tool_call") or (
             self.type == "tool_search_call" and self.execution == "client"
         )
+
+    @property
+    def is_odd(self) -> bool:
+        if self.type != "message":
+            return self.type != "reasoning" and not self.is_call
+        is_models = self.role in (None, "", "assistant")
+        return not is_models or any(part.is_odd for part in self.content or ())
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.type == "message" and self.status not in _DONE
 
 
 class _Why(Struct):
@@ -116,6 +135,7 @@ class _StreamDecoder:
     def __init__(self) -> None:
         self._items: dict[str | int | None, _Progress] = {}
         self._calls = 0
+        self._is_odd = self._has_unfinished = False
 
     def feed(self, frame: sse.Frame) -> list[Event]:
         event = load_reply(frame.data, _Event)
@@ -140,6 +160,7 @@ class _StreamDecoder:
         )
 
     def _start(self, item: _Item, index: int | None) -> list[Event]:
+        self._is_odd |= item.is_odd
         progress = _Progress(self._calls if item.is_call else None)
         self._items |= dict.fromkeys((index, item.id or None, item.call_id or None, None), progress)
         self._calls += item.is_call
@@ -157,11 +178,13 @@ class _StreamDecoder:
             progress.has_content = True
             return [Delta(_DELTAS[event.type], text, read_logprobs(event.logprobs))]
         if progress.position is None or not text:
+            self._is_odd |= bool(text) and "reasoning" not in event.type
             return []
         progress.has_content = True
         return [CallDelta(progress.position, text)]
 
     def _complete(self, item: _Item, index: int | None) -> list[Event]:
+        self._inspect(item)
         progress = self._find(item.id, item.call_id, index)
         events = [] if progress else self._start(item, index)
         progress = progress or self._items[None]
@@ -174,21 +197,27 @@ class _StreamDecoder:
         text = given if isinstance(given, str) else dump(given or {}).decode()
         return [*events, CallDelta(progress.position, text)]
 
-    def finish(self, response: _Response, status: str | None = None) -> list[Event]:
-        status = response.status or status
+    def _inspect(self, done: _Item) -> None:
+        self._is_odd |= done.is_odd
+        self._has_unfinished |= done.is_unfinished
+
+    def finish(self, response: _Response, announced: str | None = None) -> list[Event]:
+        """`announced` is the status that a stream's last event is named after."""
+        status, why = response.status or announced, (response.incomplete_details or _Why()).reason
         if response.error or status == "failed":
             raise read_error(dump({"error": response.error or "The response failed."}))
         events: list[Event] = []
         for index, item in enumerate(() if self._items else response.output or ()):
             events += self._start(item, index) + self._complete(item, index)
+        for item in response.output or ():
+            self._inspect(item)
         stop = Stop.UNKNOWN if status else None
         if status == "completed":
             stop = Stop.TOOL_CALLS if self._calls else Stop.END
+            self._is_odd |= self._has_unfinished or bool(why) or announced not in (None, status)
         elif status == "incomplete":
-            stop = _INCOMPLETE.get(
-                (response.incomplete_details or _Why()).reason or "", Stop.UNKNOWN
-            )
-        return [*events, Finish(stop, read_usage(response.usage))]
+            stop = _INCOMPLETE.get(why or "", Stop.UNKNOWN)
+        return [*events, Finish(stop, read_usage(response.usage), is_odd=self._is_odd)]
 
 
 def _said(item: _Item) -> list[Event]:
