@@ -1,5 +1,7 @@
 """Gather the evidence about an attempt, cheapest first, until the outcome is settled."""
 
+import logging
+
 from msgspec import structs
 
 from vouchgate.conversation.text_calls import with_text_calls
@@ -18,6 +20,8 @@ from vouchgate.policy.run import Run
 from vouchgate.policy.table import Check, Rule, Signals, next_check, outcome, rule_for
 from vouchgate.policy.tool_calls import is_malformed
 
+log = logging.getLogger(__name__)
+
 
 async def check_form(journey: Journey) -> Reason | None:
     assert journey.attempt
@@ -27,6 +31,8 @@ async def check_form(journey: Journey) -> Reason | None:
         return Reason.MALFORMED_TOOL_CALL
     if not is_unusable(reply, request):
         return None
+    if reply.is_odd:
+        log.warning("%s: the attempt cannot be judged: %s", journey.trace.incoming.id, reply.flaw)
     if not answer_text(reply).strip():
         journey.trace.branch = Branch.UNKNOWN
     return Reason.UNVERIFIED
