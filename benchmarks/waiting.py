@@ -48,7 +48,8 @@ class Models:
             await asyncio.sleep(JUDGE_SECONDS * self.pace)
             chances = {"yes": 0.9, "no": 0.1} if self.is_right else {"no": 0.9, "yes": 0.1}
             top = [{"token": word, "logprob": math.log(p)} for word, p in chances.items()]
-            return _whole("answer", logprobs={"content": [top[0] | {"top_logprobs": top}]})
+            text = "answer" if purpose == "typing" else top[0]["token"]
+            return _whole(text, logprobs={"content": [top[0] | {"top_logprobs": top}]})
         digit = "4" if self.is_right or body["model"] == "big" else "5"
         await asyncio.sleep(STARTS[body["model"]] * self.pace)
         if not body.get("stream"):
