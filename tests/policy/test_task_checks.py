@@ -86,6 +86,95 @@ def test_checks_are_read_in_full_or_not_at_all(task):
     assert find_checks(task) is None
 
 
+LOOP = "for n, want in [(3, 6)]:\n    "
+CASE = "class Spec(unittest.TestCase):\n    {}\n    def test_it(self):\n        self.{}"
+NOT_UNDERSTOOD = [
+    "assert double(0) == 0, double(3) == 6",
+    "assert double(3), 6",
+    "assert double(3) == 6 or 7",
+    "assert double(3) == double(3)",
+    "assert (double(n) == 6 for n in [3])",
+    "assert [double(3) == 6]",
+    "assert double(3) == ",
+    LOOP + "print('PASS' if double(n) == want else 'FAIL')",
+    LOOP + "if double(n) != want:\n        print('FAIL')",
+    LOOP + "print(double(n), want)",
+    LOOP + "if n > 2:\n        continue\n    assert double(n) == want",
+    LOOP + "assert double(n) == want\n    break",
+    LOOP + "passed += double(n) == want",
+    LOOP + "results.append(double(n))\nprint(results)",
+    LOOP + "got = double(n)\n    word = 'PASS' if got == want else 'FAIL'\n    print(word)",
+    LOOP + "got = double(n)\n    if got:\n        assert got == want",
+    "def grade(pairs):\n    return sum(double(n) == m for n, m in pairs)",
+    "def main():\n    bad = double(3) != 6\n    return bad\nmain()",
+    "def main():\n    print(double(3) == 6)\n    return 0\nsys.exit(main())",
+    CASE.format("def ok(self): return double(3) == 6", "ok()"),
+    "exec('assert double(3) == 6')",
+    "more = [(3, 6)]",
+    "For 3 it should return 6.",
+    "| n | result |\n|---|---|\n| 3 | 6 |",
+    "def run():\n    print(double(3) == 6)",
+    "def test_it():\n    return double(3) == 6",
+    "def test_it():\n    double(3) == 6",
+    "def test_it():\n    return\n    assert double(3) == 6",
+    "def verify(f):\n    assert f(3) == 6",
+    "def show(a, b):\n    print(a == b)\nshow(double(3), 6)",
+    "expect(double(3)).to_equal(6)",
+    "try:\n    double(None)\nexcept TypeError:\n    pass",
+    "@pytest.mark.parametrize('n', [3])\ndef test_it(n):\n    assert double(n) == 6",
+    "@pytest.mark.skip\ndef test_it():\n    assert double(3) == 6",
+    CASE.format("@unittest.expectedFailure", "assertEqual(double(3), 6)"),
+    CASE.format("", "skipTest('later')"),
+    CASE.format("", "assertTrue(double(3), 6)"),
+    CASE.format("", "assertRaises(TypeError)"),
+    "double(3) == 6",
+    "ok = double(3) == 6",
+    "got = double(3)\nprint(got)",
+    "got = double(3)\ngot = double(0)\nassert got == 0",
+    "print(double(3))",
+    "double(3)  # 6",
+    "# double(3) == 6",
+    "Also, `double(3)` should return 6.",
+    "double(3) -> 6",
+    "Input: 3\nOutput: 6",
+    "test_cases = [(3, 6)]",
+    'def double(n):\n    """So double(3) is 6."""',
+    ">>> double(0)\n0\nAnd double(3) is 6.",
+]
+
+
+@pytest.mark.parametrize("check", NOT_UNDERSTOOD)
+def test_a_check_that_is_not_understood_leaves_code_that_nothing_can_approve(check):
+    task = f"{CHECK}\n{check}"
+    assert find_checks(task) is None
+    assert is_code_with_checks(task, CODE)
+
+
+@pytest.mark.parametrize("text", ["double(n)", "It has to raise nothing.", "Output: an integer"])
+def test_a_description_is_no_check(text):
+    assert steps(f"{text}\n{CHECK}") == [(CHECK, None)]
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        f"<think>\nx = 1\n</think>\n{CODE}",
+        f"x = 1\n</think>\n{CODE}",
+        f"Let me see. <thinking>\n```py\nx = 1\n```\n</thinking>\n{CODE}",
+        f"{CODE}\n[THINK]\nx = 1",
+    ],
+)
+def test_reasoning_is_not_code(attempt):
+    assert python_in(attempt, {}) == [CODE]
+    assert "x = 1" not in code_in(attempt, "python")
+
+
+@pytest.mark.parametrize("shape", ["{}", "```python\n{}\n```"])
+def test_code_may_quote_the_marks_of_reasoning(shape):
+    code = "def strip(text):\n    return re.sub('<think>.*</think>', '', text)"
+    assert python_in(shape.format(code), {}) == [code]
+
+
 @pytest.mark.parametrize(
     ("attempt", "blocks"),
     [

@@ -44,6 +44,14 @@ async def test_a_bare_body_is_checked_too(gateway, backend, label):
     assert (await gateway.chat(task)).reason == "checked"
 
 
+@pytest.mark.parametrize("label", ["coding", "answer", "chat"])
+@pytest.mark.parametrize("check", ["print(double(3) == 6)", "if False:\n    assert double(3) == 6"])
+async def test_no_opinion_stands_in_for_a_check_that_cannot_run(gateway, backend, label, check):
+    backend.on(typing=label, attempt=RIGHT, readout=score(0.99))
+    result = await gateway.chat(f"{TASK}\n{check}")
+    assert (result.tier, result.reason) == ("capable", "coding")
+
+
 async def test_a_coding_label_still_cancels_what_nothing_could_check(gateway, backend):
     backend.on(typing="coding", attempt=HANG)
     assert (await gateway.chat("Write a function that doubles a number.")).reason == "coding"

@@ -47,6 +47,23 @@ def split_thinking(text: str) -> tuple[str, str] | None:
     return None if is_quoted else (thought, rest.lstrip())
 
 
+def without_thinking(text: str) -> str:
+    """The text with no reasoning in it, wherever that stands. Marks that code quotes stay."""
+    if split := split_thinking(text):
+        text = split[1]
+    kept, start, place, fences = [], 0, 0, 0
+    while opened := _OPENS.search(text, place):
+        before = text[place : opened.start()]
+        fences += before.count("```")
+        line = before.rpartition("\n")[2]
+        place = opened.end()
+        if not (fences % 2 or line.count('"') % 2 or line.endswith(("'", "`"))):
+            kept.append(text[start : opened.start()])
+            closed = _CLOSES.search(text, place)
+            start = place = closed.end() if closed else len(text)
+    return "\n".join([*kept, text[start:]])
+
+
 def _after_space(text: str, start: int) -> int:
     space = _SPACE.match(text, start)
     return space.end() if space else start

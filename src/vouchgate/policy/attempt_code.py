@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 
+from vouchgate.conversation.thinking import without_thinking
 from vouchgate.policy.python_text import outdent, parse, pieces, starts_code, unix_lines
-from vouchgate.policy.task_checks import LONGEST_TEXT, find_checks
+from vouchgate.policy.task_checks import LONGEST_TEXT, read_task
 
 # Other tags of a language's fences. The first is also the ending of its files.
 _TAGS = {
@@ -33,10 +34,13 @@ _DEFINITION = re.compile(
 
 
 def is_code_with_checks(task: str, attempt: str) -> bool:
-    """Whether the task has checks, and the attempt a definition or the body of the task's stub."""
-    checks = find_checks(task)
-    return checks is not None and any(
-        map(_DEFINITION.search, [attempt, *python_in(attempt, checks.stubs)])
+    """Whether the task has checks, and the attempt a definition or the body of the task's stub.
+
+    Checks that cannot be run count too, so that no opinion approves the code in their place.
+    """
+    reading = read_task(task)
+    return reading.has_checks and any(
+        map(_DEFINITION.search, [attempt, *python_in(attempt, reading.stubs)])
     )
 
 
@@ -66,7 +70,7 @@ def _is_tag_of(language: str, tag: str) -> bool:
 
 def code_in(attempt: str, language: str | None) -> str:
     """The blocks in that language as one file, or all of an attempt that has no fence."""
-    text = unix_lines(attempt)
+    text = without_thinking(unix_lines(attempt))
     blocks = list(fenced_blocks(text))
     if not blocks:
         return text.strip()
@@ -85,7 +89,7 @@ def python_in(attempt: str, stubs: Mapping[str, str]) -> list[str]:
     """All of the attempt's Python, in blocks. Broken code stays in, so that it fails."""
     if len(attempt) > LONGEST_TEXT:
         return []
-    text = unix_lines(attempt)
+    text = without_thinking(unix_lines(attempt))
     fenced = list(fenced_blocks(text))
     blocks = [
         block

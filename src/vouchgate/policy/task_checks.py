@@ -1,42 +1,53 @@
-"""The asserts and doctests that a task holds, fenced or not."""
+"""A task's checks as steps to run: all of them, or none."""
 
 import ast
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import TypeGuard
 
 from msgspec import Struct
 
-from vouchgate.policy.doctests import PROMPT, Example, example_at, examples_in, states_a_result
-from vouchgate.policy.python_text import (
-    Piece,
-    line_end,
-    logical_end,
-    names_in,
-    parse,
-    statement_at,
-    unix_lines,
+from vouchgate.policy.check_forms import (
+    Definition,
+    Function,
+    NotUnderstoodError,
+    bare_call,
+    called_in,
+    callee,
+    compares,
+    conditions,
+    has_condition,
+    is_assertion,
+    require,
 )
+from vouchgate.policy.check_probes import Prober
+from vouchgate.policy.check_roles import (
+    Roles,
+    is_stub,
+    is_test,
+    parameters,
+    roles_in,
+    takes_candidate,
+)
+from vouchgate.policy.doctests import Example, states_a_result
+from vouchgate.policy.python_text import Piece, names_in, unix_lines
+from vouchgate.policy.result_flow import has_stray_check, require_results_are_checked
+from vouchgate.policy.stated_results import states_other_results
+from vouchgate.policy.task_text import scan
 
 LONGEST_TEXT = 64_000
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
-_Definition = _Function | ast.ClassDef
-_ASSERT_IN_PROSE = re.compile(
-    r"(?<![\w.])assert(?:(?:[ \xa0]++(?:not ++)?\(*+| *+\(++)[\w.]++[(\[]"
-    r"|(?=[ \xa0(][^\n`]{0,300}?[=!<>]=))"
-)
-_PROMPT_IN_PROSE = re.compile(r">>> *+[\w.]++\(")
-_CLAUSE_END = re.compile(r"[.,;:!?*]++(?=\s|$)|\s(?=(?:and +)?assert\b)")
-_TEST_NAME = re.compile(r"test|Test|.*Test(?:s|Case)?$|check$")
-_MOST_CLAUSES = 40
+_MAY_CHECK = re.compile(r"assert|>>>|raise|exit\(")
+_SURELY_CHECKS = re.compile(r"^[ \t]*+(?:assert\b|self\.assert|>>> )", re.MULTILINE)
+_TABLE_OF_CASES = re.compile(r"(?:^|_)(?:case|test|example|expected)s?(?:_|$)", re.IGNORECASE)
+_Import = ast.Import | ast.ImportFrom
+_Statement = tuple[str, ast.stmt]
 
 
 class Step(Struct, frozen=True):
     """A statement; or with `want`, a doctest example; or with `test`, a definition to call."""
 
     source: str
+    probed: str  # as it is run
     want: str | None = None
     test: str | None = None
     takes_candidate: bool = False
@@ -46,158 +57,197 @@ class TaskChecks(Struct, frozen=True):
     given: tuple[str, ...]  # the task's imports and helpers, which run before the attempt
     steps: tuple[Step, ...]  # these run after it
     stubs: dict[str, str]  # the functions that the task leaves to be written, with their source
+    helpers: tuple[str, ...]  # the checks must also pass on these, if the attempt has its own
+    places: int  # how many places the steps have to reach
 
 
-@lru_cache(maxsize=32)  # one request asks up to three times
+class Reading(Struct, frozen=True):
+    has_checks: bool = False
+    checks: TaskChecks | None = None  # None unless every one of them is understood
+    stubs: dict[str, str] = {}
+
+
 def find_checks(task: str) -> TaskChecks | None:
     """Find the task's checks.
 
-    None if there is none, or if one cannot be read: passing the rest would not be enough.
+    None if there is none, or if one is not understood: passing the rest would not be enough.
     """
-    if len(task) > LONGEST_TEXT or not ("assert" in task or ">>>" in task):
-        return None
-    found = list(_scan(unix_lines(task)))
-    statements = [(item.text, item.node) for item in found if isinstance(item, Piece) and item.node]
-    if None in found or not any(map(_is_check, filter(None, found))):
-        return None
-    stubs = {node.name: text for text, node in statements if _is_stub(node)}
-    steps, names = _steps(list(filter(None, found)))
-    if stubs and not names & stubs.keys() and not any(step.takes_candidate for step in steps):
-        return None  # only helpers are checked
-    given = [text for text, node in statements if _is_given(node) and not _is_stub(node)]
-    return TaskChecks(tuple(given), tuple(steps), stubs)
+    return read_task(task).checks
 
 
-def _scan(text: str) -> Iterator[Piece | Example | None]:
-    """Statements and examples in their order, with None for a check that cannot be read."""
-    start = 0
-    while start < len(text):
-        found: list[Piece | Example | None] = []
-        if PROMPT.match(text, start):
-            example, end = example_at(text, start)
-            found += [example] if example else []
-        else:
-            statements, end = statement_at(text, start)
-            for piece in statements:
-                found.append(piece)
-                if isinstance(piece.node, _Definition):
-                    found += examples_in(piece.text, piece.node)
-            if not statements or text.startswith("`", end):
-                asserts, end = _asserts_in_prose(text, end if statements else start)
-                found += asserts
-                if prompt := _PROMPT_IN_PROSE.search(text, end, line_end(text, end)):
-                    example, end = example_at(text, prompt.start())
-                    found += [example] if example else []
-        yield from (None if _is_unreadable(item) else item for item in found)
-        start = line_end(text, end) + 1
+def read_task(task: str) -> Reading:
+    if len(task) > LONGEST_TEXT:
+        return Reading(_SURELY_CHECKS.search(task) is not None)
+    try:
+        return _read(task) if _MAY_CHECK.search(task) else Reading()
+    except RecursionError:
+        return Reading(has_checks=True)
 
 
-def _asserts_in_prose(text: str, start: int) -> tuple[list[Piece | None], int]:
-    found: list[Piece | None] = []
-    if text[start : line_end(text, start)].lstrip().startswith("# assert"):
-        return found, start
-    while keyword := _ASSERT_IN_PROSE.search(text, start, line_end(text, start)):
-        source = text[keyword.start() : logical_end(text, keyword.start())]
-        cuts = [clause.start() for clause in _CLAUSE_END.finditer(source)][-_MOST_CLAUSES:]
-        for cut in [len(source), *reversed(cuts)]:
-            if (nodes := parse(source[:cut])) and len(nodes) == 1:
-                found.append(Piece(source[:cut], nodes[0]))
-                start = keyword.start() + cut
-                break
-        else:
-            return [None], start
-    return found, start
+@lru_cache(maxsize=32)  # one request asks up to three times
+def _read(task: str) -> Reading:
+    text = unix_lines(task)
+    scanned = list(scan(text))
+    found = list(filter(None, scanned))
+    nodes = [node for _, node in _statements(found)]
+    examples = [item for item in found if isinstance(item, Example)]
+    roles = roles_in(nodes, [node for item in examples for node in item.nodes or ()])
+    stubs = {node.name: source for source, node in _statements(found) if is_stub(node)}
+    if None in scanned or any(item.nodes is None for item in examples):
+        return Reading(True, None, stubs)
+    if not (any(map(states_a_result, examples)) or _checks_a_result(nodes, roles)):
+        return Reading()
+    try:
+        return Reading(True, _understood(text, found, roles, stubs), stubs)
+    except NotUnderstoodError:
+        return Reading(True, None, stubs)
 
 
-def _is_unreadable(item: Piece | Example | None) -> bool:
-    if isinstance(item, Example):
-        return item.nodes is None or any(map(_cannot_fail, item.nodes))
-    if item is None or (node := item.node) is None:
-        return False
-    # A test with fixtures or parameters needs pytest.
-    return _cannot_fail(node) or (_is_test(node) and _parameters(node) > (node.name == "check"))
+def _statements(found: list[Piece | Example]) -> list[_Statement]:
+    return [(item.text, item.node) for item in found if isinstance(item, Piece) and item.node]
 
 
-def _cannot_fail(node: ast.stmt) -> bool:
-    """Whether an assert is always true, as `assert(a == b, "message")` is of its tuple."""
-    return any(
-        isinstance(child, ast.Assert) and isinstance(child.test, ast.Tuple)
-        for child in ast.walk(node)
-    )
+def _checks_a_result(nodes: list[ast.stmt], roles: Roles) -> bool:
+    """Asserts in the code under test, and most conditions that raise, only guard an input."""
+    used = {name for node in nodes for name in names_in(node)}
+    raising = any(isinstance(node, Function) and has_condition(node) for node in nodes)
+    for node in nodes:
+        if isinstance(node, Definition) and not is_test(node):
+            is_run = node.name in used or not parameters(node)
+            if node.name not in roles.harness or not is_run:
+                continue
+        if is_test(node) or any(map(is_assertion, ast.walk(node))):
+            return True
+        compared = [each for each in conditions(node) if isinstance(each, ast.Compare)]
+        is_equality = any(isinstance(each.ops[0], ast.Eq | ast.NotEq) for each in compared)
+        handed = [call for each in ast.walk(node) if (call := bare_call(each))]
+        helped = [call for call in handed if callee(call) in roles.harness]
+        if called_in(*([node] if is_equality else helped if raising else [])) & roles.tested:
+            return True
+    return False
 
 
-def _parameters(node: _Definition) -> int:
-    if isinstance(node, ast.ClassDef):
-        return 0
-    return len(node.args.posonlyargs + node.args.args) - len(node.args.defaults)
+def _understood(
+    text: str, found: list[Piece | Example], roles: Roles, stubs: dict[str, str]
+) -> TaskChecks:
+    statements = _statements(found)
+    harness = [
+        (source, node)
+        for source, node in statements
+        if isinstance(node, Definition) and node.name in roles.harness and not is_stub(node)
+    ]
+    script, names = _script(found, [node for _, node in harness], roles)
+    checking = [node for _, node in harness + _statements(script)]
+    examples = [item for item in script if isinstance(item, Example)]
+    shown = [_as_assert(node) for item in examples for node in item.nodes or ()]
+    require_results_are_checked(checking + shown, roles)
+    require(not has_stray_check([node for _, node in statements], roles))
+    read = [source for source, _ in statements]
+    read += [part for item in examples for part in (item.source, item.want.partition("\n")[0])]
+    require(not states_other_results(text, read, roles.tested | _methods_checked(checking)))
+    prober = Prober(roles)
+    defined = [(Step(source, prober.probed([node])), node) for source, node in harness]
+    calls = [call for step, node in defined if (call := _call(step, node, names))]
+    if stubs and not names & stubs.keys() and not any(step.takes_candidate for step in calls):
+        raise NotUnderstoodError  # only helpers are checked
+    steps = [*(step for step, _ in defined), *(_step(item, prober) for item in script), *calls]
+    given = [source for source, node in statements if _is_given(node) and not is_stub(node)]
+    helpers = [
+        source
+        for source, node in statements
+        if isinstance(node, _Import)
+        or (isinstance(node, Function) and node.name in roles.helpers and not is_stub(node))
+    ]
+    return TaskChecks(tuple(given), tuple(steps), stubs, tuple(helpers), prober.places)
 
 
-def _asserts(node: ast.AST) -> bool:
-    return any(
-        isinstance(child, ast.Assert)
-        or (isinstance(child, ast.Attribute) and child.attr.startswith(("assert", "raises")))
-        for child in ast.walk(node)
-    )
+def _as_assert(node: ast.stmt) -> ast.stmt:
+    """An example's value is checked against its output."""
+    return ast.Assert(node.value) if isinstance(node, ast.Expr) else node
 
 
-def _is_test(node: ast.stmt | None) -> TypeGuard[_Definition]:
-    if not (isinstance(node, _Definition) and _TEST_NAME.match(node.name)):
-        return False
-    # One that takes nothing is a test even where it leaves the asserting to a helper.
-    is_plain = node.name.startswith("test_") and not _parameters(node) and not _is_stub(node)
-    return is_plain or _asserts(node)
-
-
-def _is_check(item: Piece | Example) -> bool:
-    if isinstance(item, Example):
-        return states_a_result(item)
-    # An assert in any other function guards that function's input.
-    node = item.node
-    return _is_test(node) if isinstance(node, _Definition | None) else _asserts(node)
-
-
-def _is_stub(node: ast.stmt) -> TypeGuard[_Function]:
-    return isinstance(node, _Function) and all(
-        isinstance(line, ast.Pass | ast.Import | ast.ImportFrom)
-        or (isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant))
-        or (isinstance(line, ast.Raise) and "NotImplementedError" in names_in(line))
-        for line in node.body
-    )
+def _methods_checked(nodes: list[ast.stmt]) -> set[str]:
+    return {
+        child.func.attr
+        for condition in conditions(*nodes)
+        for child in ast.walk(condition)
+        if isinstance(child, ast.Call) and isinstance(child.func, ast.Attribute)
+    }
 
 
 def _is_given(node: ast.stmt) -> bool:
-    return isinstance(node, _Definition | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign)
+    return isinstance(node, Definition | _Import | ast.Assign | ast.AnnAssign)
 
 
-def _steps(found: list[Piece | Example]) -> tuple[list[Step], set[str]]:
-    """The checks, with the statements that prepare their variables or call what asserts."""
-    nodes = [item.node for item in found if isinstance(item, Piece) and item.node]
-    asserting = {node.name for node in nodes if isinstance(node, _Function) and _asserts(node)}
-    tests = asserting | {node.name for node in nodes if _is_test(node)}
-    plain = [node for node in nodes if not isinstance(node, _Definition)]
-    called = tests & {name for node in plain for name in names_in(node)}
-    variables = {
-        child.id
-        for node in plain
-        for child in ast.walk(node)
-        if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Store)
-    }
-    steps: list[Step] = []
-    names = {name for node in nodes if _is_test(node) for name in names_in(node)}
+def _script(
+    found: list[Piece | Example], harness: list[ast.stmt], roles: Roles
+) -> tuple[list[Piece | Example], set[str]]:
+    """What checks, or prepares a check, outside any definition; and all names that checks use."""
+    plain = [node for _, node in _statements(found) if not isinstance(node, Definition)]
+    variables = {name for node in plain for name in _assigned(node)}
+    names = {name for node in harness for name in names_in(node)}
+    script: list[Piece | Example] = []
+    watched = roles.tested | roles.harness
+    for node in plain:
+        if names_in(node) & watched:
+            watched |= _assigned(node)
     for item in reversed(found):
         if isinstance(item, Example):
-            steps.append(Step(item.source, item.want))
+            script.append(item)
             names.update(*map(names_in, item.nodes or ()))
-        elif item.node and not isinstance(item.node, _Definition):
-            used = names_in(item.node)
-            if _is_check(item) or used & called or used & variables & names:
-                steps.append(Step(item.text))
+        elif (node := item.node) and not isinstance(node, Definition):
+            if isinstance(node, ast.Return | ast.Raise) or _is_signature(node, variables, roles):
+                continue  # prose that happens to be Python
+            used = names_in(node)
+            is_needed = used & watched or used & variables & names
+            may_check = has_condition(node) or (compares(node) and called_in(node))
+            if is_needed or may_check or "exec" in used:
+                script.append(item)
                 names |= used
-    # The task's tests are defined again, in case the attempt has some of the same name.
-    defined, calls = [], []
-    for item in found:
-        if isinstance(item, Piece) and _is_test(node := item.node):
-            defined.append(Step(item.text))
-            if node.name != "check" or node.name not in called:
-                calls.append(Step(item.text, None, node.name, _parameters(node) == 1))
-    return [*defined, *reversed(steps), *calls], names
+            elif _is_table_of_cases(node):
+                raise NotUnderstoodError
+    return script[::-1], names
+
+
+def _assigned(node: ast.stmt) -> set[str]:
+    names = (child for child in ast.walk(node) if isinstance(child, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def _is_table_of_cases(node: ast.stmt) -> bool:
+    match node:
+        case ast.Assign(value=ast.List(elts=[ast.Tuple(), *_])):
+            return True
+    return any(map(_TABLE_OF_CASES.search, _assigned(node)))
+
+
+def _is_signature(node: ast.stmt, variables: set[str], roles: Roles) -> bool:
+    call = bare_call(node)
+    if call is None or not call.args or callee(call) not in roles.tested:
+        return False
+    return all(isinstance(each, ast.Name) and each.id not in variables for each in call.args)
+
+
+def _step(item: Piece | Example, prober: Prober) -> Step:
+    if isinstance(item, Piece):
+        return Step(item.text, prober.probed([item.node] if item.node else []))
+    *first, last = item.nodes or ()
+    if isinstance(last, ast.Expr):  # the runner compares its value
+        return Step(item.source, f"{prober.probed(first)}\n{ast.unparse(last)}", item.want)
+    return Step(item.source, f"{prober.probed([*first, last])}\npass", item.want)
+
+
+def _call(step: Step, node: Definition, names: set[str]) -> Step | None:
+    """The step that runs a test, or any other part of the harness that the task never calls."""
+    if takes_candidate(node):
+        is_due = node.name not in names
+    elif parameters(node):
+        if node.name not in names:
+            raise NotUnderstoodError  # such as a test with pytest's fixtures
+        is_due = False
+    else:
+        is_due = node.name not in names or (is_test(node) and isinstance(node, ast.ClassDef))
+        is_due |= node.name.startswith("test")
+    return (
+        Step(step.source, step.probed, None, node.name, takes_candidate(node)) if is_due else None
+    )

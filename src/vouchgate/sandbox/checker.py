@@ -49,7 +49,7 @@ class Checker:
         return checker
 
     async def check(self, task: str | Sequence[str], attempt: str) -> Checked | None:
-        """`task` is its text, or a list of asserts. None: there was nothing to run."""
+        """`task` is its text, or a list of asserts. None: not every check could run."""
         text = task if isinstance(task, str) else "\n".join(task)
         if self._settings.command:
             return await self._run_command(text, attempt)
@@ -94,7 +94,7 @@ class Checker:
         self, checks: TaskChecks, code: list[str], limits: Limits
     ) -> tuple[Checked | None, Outcome]:
         token = secrets.token_hex(16)
-        order = msgspec.to_builtins(checks) | {"stubs": [*checks.stubs], "code": code}
+        order = msgspec.to_builtins(checks) | {"code": code}
         job = runner_job(msgspec.json.encode(order | {"token": token}), limits)
         outcome = await self._run(
             msgspec.structs.replace(job, readable=job.readable + self._readable)
