@@ -11,6 +11,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["vouchgate"]):
+    from fuzz.http_replies import damaged
     from fuzz.mutation import mutated, words_in
     from fuzz.seeds import seeds
     from fuzz.targets import TARGETS
@@ -58,6 +59,11 @@ def mutator(words):
     return mutate
 
 
+def mutate_http(data, most, seed):
+    chance = random.Random(seed)
+    return damaged(data, chance)[:most] if chance.random() < 0.5 else atheris.Mutate(data, most)
+
+
 def main():
     parser = argparse.ArgumentParser("python -m fuzz", description=__doc__)
     parser.add_argument("target", choices=TARGETS)
@@ -67,10 +73,11 @@ def main():
     for seed in seeds(options.target):
         save(corpus, seed)
     limits = [f"-max_total_time={options.seconds}", f"-max_len={LONGEST_INPUT}", "-timeout=30"]
+    words = words_in(conversation if "results" in options.target else wire)
     atheris.Setup(
         [sys.argv[0], str(corpus), f"-artifact_prefix={corpus}-", *limits],
         saving_faults(options.target),
-        custom_mutator=mutator(words_in(conversation if "results" in options.target else wire)),
+        custom_mutator=mutate_http if options.target == "http" else mutator(words),
     )
     atheris.Fuzz()
 

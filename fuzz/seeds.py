@@ -2,6 +2,7 @@
 
 import json
 
+from fuzz import http_replies
 from fuzz.targets import WIRES
 from tests.support.backend import REPLIES, Backend
 from tests.support.recordings import FOLDER, conversations
@@ -29,6 +30,8 @@ TEXTS = {
 
 
 def seeds(target):
+    if target == "http":
+        return http_replies.SEEDS
     name, _, kind = target.partition("-")
     if name in WIRES:
         documents = _requests(WIRES[name].NAME) if kind == "request" else _replies(name)

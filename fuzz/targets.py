@@ -8,6 +8,7 @@ from functools import partial
 import msgspec
 from msgspec import Raw, structs
 
+from fuzz.http_replies import http_reply
 from tests.support.samples import PARTICULAR
 from vouchgate.conversation.edits import with_system_prompt
 from vouchgate.conversation.failures import failed
@@ -148,6 +149,7 @@ WIRES = {"chat": CHAT, "messages": MESSAGES, "responses": RESPONSES}
 TARGETS = {
     **{f"{name}-request": partial(request, wire) for name, wire in WIRES.items()},
     **{f"{name}-reply": partial(reply, wire) for name, wire in WIRES.items()},
+    "http": http_reply,
     "sse": server_sent_events,
     "verdicts": verdicts,
     "tool-results": tool_results,

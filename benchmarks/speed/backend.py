@@ -50,7 +50,7 @@ STREAM = [
 
 async def complete(request):
     body, prefix = await request.read(), request.path.removesuffix("/v1/chat/completions")
-    if len(body) > 2000 or not json.loads(body).get("stream"):
+    if b'"stream":true' not in body and b'"stream": true' not in body[-100:]:
         reply = BY_PURPOSE.get(request.headers.get("x-vouchgate-purpose"))
         return web.json_response(text=reply or BY_ATTEMPT.get(prefix, ANSWER))
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})

@@ -50,6 +50,7 @@ class Fault(StrEnum):
     """Why an upstream call failed. The values read well in a log line."""
 
     CONNECTION = "connection failed"
+    DROPPED = "dropped without a reply"
     CUT_OFF = "reply cut off"
     TIMEOUT = "timed out"
     UNAVAILABLE = "unavailable"

@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import gzip
+import socket
 import ssl
+import struct
 import sys
 from contextlib import AsyncExitStack, closing, suppress
 from functools import wraps
@@ -82,7 +84,7 @@ class Rig(AsyncExitStack):
 
     def endpoint(self, place, most_bytes=2**26, **settings):
         url = f"http://127.0.0.1:{place}/v1" if isinstance(place, int) else place
-        client = Client(format="openai_chat", base_url=url, max_retries=0, **settings)
+        client = Client(format="openai_chat", base_url=url, **{"max_retries": 0} | settings)
         self.push_async_callback((pool := ConnectionPool()).aclose)
         return Endpoint("far", client, "a-secret-key", pool, most_bytes)
 
@@ -187,16 +189,16 @@ async def test_a_body_arrives_whole_and_only_a_clean_connection_is_reused(
 
 
 BROKEN = {
-    "no reply": ([HANG_UP], Fault.CONNECTION, "closed the connection"),
-    "half a head": ([OK + b"Content-", HANG_UP], Fault.CONNECTION, "closed the connection"),
-    "no HTTP": ([b"SSH-2.0-OpenSSH\r\n"], Fault.CONNECTION, "not valid HTTP"),
-    "two lengths": ([OK + b"Content-Length: 1\r\n" + HELLO[len(OK) :]], Fault.CONNECTION, "HTTP"),
+    "no reply": ([HANG_UP], Fault.DROPPED, "closed the connection"),
+    "half a head": ([OK + b"Content-", HANG_UP], Fault.DROPPED, "closed the connection"),
+    "no HTTP": ([b"SSH-2.0-OpenSSH\r\n"], Fault.DROPPED, "not valid HTTP"),
+    "two lengths": ([OK + b"Content-Length: 1\r\n" + HELLO[len(OK) :]], Fault.DROPPED, "HTTP"),
     "an upgrade": (
         [b"HTTP/1.1 101 Go\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n"],
-        Fault.CONNECTION,
+        Fault.DROPPED,
         "not valid HTTP",
     ),
-    "endless headers": ([OK + b"A: " + b"b" * 2**20], Fault.CONNECTION, "too long"),
+    "endless headers": ([OK + b"A: " + b"b" * 2**20], Fault.DROPPED, "too long"),
     "endless trailers": ([CHUNKED + b"0\r\n" + b"A: b\r\n" * 2**17], Fault.CUT_OFF, "mid-reply"),
     "a short body": ([HELLO[:-1], HANG_UP], Fault.CUT_OFF, "mid-reply"),
     "no last chunk": ([CHUNKED + b"5\r\nhello\r\n", HANG_UP], Fault.CUT_OFF, "mid-reply"),
@@ -215,7 +217,7 @@ BROKEN = {
 @pytest.mark.parametrize(("script", "fault", "words"), BROKEN.values(), ids=BROKEN)
 @on_both_loops
 async def test_a_broken_reply_is_an_error_that_names_its_cause(loop, rig, script, fault, words):
-    error = await failure(rig.endpoint(await rig.server(*script), most_bytes=2**20))
+    error = await failure(rig.endpoint(await rig.server(*script), 2**20, max_retries=2))
     assert (error.fault, words in str(error), len(rig.heads)) == (fault, True, 1)
 
 
@@ -235,6 +237,122 @@ async def test_a_connection_that_was_dropped_while_idle_is_not_used(loop, rig, l
     await rig.hung_up.wait()
     await settle()
     assert (await call(endpoint), rig.connections) == (b"hello", 2)
+
+
+async def tries(endpoint, body=b"{}"):
+    """Each try's outcome, and whether it is charged."""
+    meters = []
+
+    def new_meter():
+        meters.append(Meter("serve", "far", "big", None, CHAT, b"word " * 9, 0))
+        return meters[-1]
+
+    with suppress(BackendError):
+        response = await endpoint.post(body, Purpose.SERVE, {}, new_meter)
+        with closing(response):
+            await response.read()
+    return [(meter.outcome, meter.read(0).input_tokens > 0) for meter in meters]
+
+
+async def hang_up(writer):
+    writer.close()
+
+
+async def reset(writer):
+    linger = struct.pack("ii", 1, 0)
+    writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+    writer.transport.abort()
+
+
+async def say_goodbye(writer):
+    writer.write(b"HTTP/1.1 408 Late\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
+
+
+async def begin_a_reply(writer):
+    writer.write(OK)
+
+
+async def work_and_reset(writer):
+    await skip(90)
+    await reset(writer)
+
+
+async def with_six_idle(rig, end, *, recovers=True, **settings):
+    """An endpoint whose server will `end` each of them when it is next used."""
+    all_open = asyncio.Barrier(6)
+
+    async def handle(reader, writer):
+        await reader.readuntil(b"{}")
+        if not is_warm:
+            await all_open.wait()
+        if recovers or not is_warm:
+            writer.write(HELLO)
+            await reader.readuntil(b"{}")
+        await end(writer)
+
+    is_warm, endpoint = False, rig.endpoint(await rig.listen(handle), **settings)
+    await asyncio.gather(*(call(endpoint) for _ in range(6)))
+    is_warm = True
+    return endpoint
+
+
+UNREAD, DROPPED, ANSWERED = ("connection", False), ("dropped", True), ("ok", True)
+
+
+@pytest.mark.parametrize(
+    ("end", "first"), [(hang_up, DROPPED), (reset, UNREAD), (say_goodbye, UNREAD)]
+)
+@on_both_loops
+async def test_stale_connections_cost_one_try_and_no_retry(loop, rig, end, first):
+    assert await tries(await with_six_idle(rig, end)) == [first, ANSWERED]
+
+
+@on_both_loops
+async def test_a_probe_gets_past_stale_connections(loop, rig):
+    endpoint = await with_six_idle(rig, reset)
+    assert await endpoint.probe(endpoint.url("/count"), 60, b"{}") == b"hello"
+
+
+@on_both_loops
+async def test_a_call_that_a_new_connection_drops_too_is_not_sent_again(loop, rig):
+    endpoint = await with_six_idle(rig, hang_up, recovers=False, max_retries=2)
+    assert await tries(endpoint) == [DROPPED, DROPPED]
+
+
+@pytest.mark.parametrize("end", [begin_a_reply, work_and_reset])
+async def test_a_server_that_had_begun_work_is_not_taken_for_stale(rig, end):
+    async with rig:
+        assert await tries(await with_six_idle(rig, end, max_retries=2)) == [DROPPED]
+
+
+@pytest.mark.parametrize(("read", "expected"), [(1, UNREAD), (2**24, DROPPED)])
+@on_both_loops
+async def test_only_a_request_that_was_all_sent_is_charged(loop, rig, read, expected):
+    async def handle(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        await reader.readexactly(read)
+        await reset(writer)
+
+    assert await tries(rig.endpoint(await rig.listen(handle)), bytes(2**24)) == [expected]
+
+
+BUSY = b"HTTP/1.1 429 Slow\r\nRetry-After: 30\r\n"
+UNREADABLE = {
+    "cut": [BUSY + b"Content-Length: 99\r\n\r\nBad key a-secret", HANG_UP],
+    "stalled": [BUSY + b"Content-Length: 99\r\n\r\n", STALL],
+    "a bad chunk": [BUSY + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n"],
+    "bad gzip": [packed(b"hello").replace(OK, BUSY)],
+    "too large": [BUSY + b"Content-Length: 999\r\n\r\n" + bytes(999)],
+}
+
+
+@pytest.mark.parametrize("script", UNREADABLE.values(), ids=UNREADABLE)
+@on_both_loops
+async def test_an_error_with_an_unreadable_body_keeps_its_head(loop, rig, script, monkeypatch):
+    monkeypatch.setattr("vouchgate.backends.http._ERROR_BODY_SECONDS", 0.01)
+    error = await failure(rig.endpoint(await rig.server(*script), 100, max_retries=2))
+    assert (error.fault, error.status, len(rig.heads)) == (Fault.RATE_LIMITED, 429, 1)
+    assert (error.headers, "secret" in str(error)) == ({"retry-after": "30"}, False)
 
 
 @on_both_loops
@@ -316,6 +434,30 @@ async def test_a_wrong_certificate_gets_no_request(loop, rig, wrong, tunnel, mon
     monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{await rig.proxy(port)}")
     error = await failure(rig.endpoint(f"https://{name}:{port}/v1"))
     assert (error.fault, "certificate" in str(error), rig.heads) == (Fault.CONNECTION, True, [])
+
+
+@pytest.mark.parametrize(
+    ("variable", "name", "words"),
+    [
+        ("SSL_CERT_FILE", "missing", "cannot be read (No such file"),
+        ("SSL_CERT_FILE", "empty", "is not a file of PEM certificates"),
+        ("SSL_CERT_FILE", "", "cannot be read"),
+        ("SSL_CERT_DIR", "missing", "cannot be read"),
+        ("SSL_CERT_DIR", "ca.pem", "cannot be read"),
+        ("SSL_CERT_DIR", "", "holds no certificate under the name"),
+    ],
+)
+async def test_unusable_authorities_are_named(rig, monkeypatch, tmp_path, variable, name, words):
+    (tmp_path / "empty").touch()
+    trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv(variable, str(tmp_path / name))
+    async with rig:
+        port = await rig.server(HELLO, tls=tls_for("localhost"))
+        endpoint = rig.endpoint(f"https://localhost:{port}/v1")
+        assert f"{variable} names {tmp_path / name}, which {words}" in str(await failure(endpoint))
+        AUTHORITY.cert_pem.write_to_path(tmp_path / "ca.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        assert await call(endpoint) == b"hello"
 
 
 LOGIN = f"proxy-authorization: Basic {base64.b64encode(b'me:p@ss').decode()}\r\n"

@@ -103,6 +103,9 @@ class Backend:
         await asyncio.sleep(say.delay)
         if say.after:
             await say.after.wait()
+        if say.then == "vanish":
+            request.transport.close()
+            return web.Response()
         streams = call.body.get("stream") and say.status == 200
         if isinstance(say.body, ErrorBody):
             blocks = [json.dumps(replies.error(say.status, say.body["error"])).encode()]

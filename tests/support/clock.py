@@ -22,7 +22,9 @@ time.monotonic = _monotonic
 
 # The gateway soon gives up on these, and goes on without. No test is about that.
 PATIENCES = (
+    "vouchgate.backends.connection._CROSSING_SECONDS",
     "vouchgate.backends.discovery._PATIENCE_SECONDS",
+    "vouchgate.backends.http._ERROR_BODY_SECONDS",
     "vouchgate.backends.streams._DRAIN_SECONDS",
     "vouchgate.database._CREATION_SECONDS",
     "vouchgate.gate.aftermath._COUNT_SECONDS",

@@ -37,7 +37,9 @@ class Say:
     body: bytes | dict | None = None  # sent as it is, in place of all the above
     headers: dict = field(default_factory=dict)
     frames: int | None = None  # stop the stream after so many frames (negative: before its end)
-    then: str = "end"  # or "drop" the connection, "hang", or send an "error" event
+    then: str = (
+        "end"  # or "drop" the connection, "hang", or send an "error" event; "vanish" at once
+    )
 
     def tool_calls(self, serial):
         """(id, name, arguments as text) for each call."""

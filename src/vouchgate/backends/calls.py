@@ -103,6 +103,11 @@ class Meter(Struct):
     def has_ended(self) -> bool:
         return self._ended is not None
 
+    @property
+    def is_free(self) -> bool:
+        price = self.pricing.of(self.model) if self.pricing else None
+        return cost_of(Usage(1, 1), price) == 0
+
     def kept_reply(self) -> Reply | None:
         """As much of it as can be read."""
         body = b"".join(self.kept or ())

@@ -1,7 +1,7 @@
 """One HTTP/1.1 connection to a model server, with one call at a time. llhttp does the parsing.
 
-aiohttp's client runs Python code for every chunk of a stream, and that cost more than all the rest
-of the gateway. Here a chunk is one `list.append`.
+A library's client does more work for each call and for every chunk of a stream: docs/figures.md has
+the comparison. Here a chunk is one `list.append`.
 """
 
 import asyncio
@@ -14,6 +14,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 _MOST_UNREAD_BYTES = 2**18
 _MOST_BYTES_WITHOUT_BODY = 2**17  # on end: headers or trailers
 _LATE = "timed out"
+_CROSSING_SECONDS = 2  # longer than a server's goodbye takes to cross a request on its way
 
 
 class Connection(asyncio.Protocol):
@@ -35,7 +36,8 @@ class Connection(asyncio.Protocol):
         self._waiter: asyncio.Future[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._silence_seconds: float | None = None
-        self._waiting_since = 0.0
+        self._waiting_since = self._called_at = 0.0
+        self._was_idle = self._is_unsent = self._has_heard = self._was_reset = False
 
     @property
     def is_reusable(self) -> bool:
@@ -43,6 +45,18 @@ class Connection(asyncio.Protocol):
             return False
         # A server may answer before it has read all of the request.
         return not self._transport.is_closing() and not self._transport.get_write_buffer_size()
+
+    @property
+    def was_stale(self) -> bool:
+        """Of a failed call: does it look as if the server had given up this idle connection?"""
+        is_prompt = self._loop.time() - self._called_at < _CROSSING_SECONDS
+        is_goodbye = self.status == 408 and self.headers.get("connection", "").lower() == "close"
+        return self._was_idle and is_prompt and (is_goodbye or not self._has_heard)
+
+    @property
+    def may_have_delivered(self) -> bool:
+        """Of a call that got no reply: can the server have read all of its request?"""
+        return not self._is_unsent and not (self._was_reset and self.was_stale)
 
     async def secure(self, tls: ssl.SSLContext, name: str) -> None:
         """Go on inside TLS, with the server itself or through the tunnel that a call has opened."""
@@ -57,8 +71,10 @@ class Connection(asyncio.Protocol):
         head = "\r\n".join([f"{line} HTTP/1.1", *map(": ".join, headers.items()), "\r\n"])
         if not head.count("\r") == head.count("\n") == len(headers) + 2:
             raise ValueError("A header holds a line break.")
+        self._was_idle, self._called_at, self._has_heard = self.status > 0, self._loop.time(), False
         self.status, self._is_under_way, self._bytes_without_body = 0, True, 0
-        if not self._transport.is_closing():
+        self._is_unsent = self._transport.is_closing()
+        if not self._is_unsent:
             self._transport.writelines(filter(None, (head.encode(), body)))
         while not self.status:
             await self._news()
@@ -143,8 +159,15 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = self._socket = cast(asyncio.Transport, transport)
 
+    def pause_writing(self) -> None:
+        """A TLS layer takes all at once, so there a request counts as sent."""
+        self._is_unsent = True
+
+    def resume_writing(self) -> None:
+        self._is_unsent = self._transport.is_closing()
+
     def data_received(self, data: bytes) -> None:
-        chunks_before = len(self._chunks)
+        chunks_before, self._has_heard = len(self._chunks), True
         try:
             self._parser.feed_data(data)
         except (HttpParserError, HttpParserUpgrade):
@@ -160,6 +183,7 @@ class Connection(asyncio.Protocol):
         self._wake()
 
     def connection_lost(self, error: Exception | None) -> None:
+        self._was_reset = isinstance(error, ConnectionError)
         has_length = "content-length" in self.headers or "transfer-encoding" in self.headers
         if self.status and not (has_length or error or self._failure):
             self._is_under_way = False  # such a body ends with its connection

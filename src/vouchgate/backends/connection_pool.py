@@ -13,6 +13,7 @@ import aiohappyeyeballs
 from propcache.api import cached_property
 from yarl import URL
 
+from vouchgate.backends import authorities, no_proxy
 from vouchgate.backends.connection import Connection
 
 _CONNECT_SECONDS = 10
@@ -28,10 +29,9 @@ class Address(NamedTuple):
     @classmethod
     def at(cls, url: URL) -> Self:
         """Heeds HTTPS_PROXY and its kin."""
-        host = url.host or ""
-        on_this_machine = host in ("localhost", "::1", "0.0.0.0") or host.startswith("127.")
-        proxy = urllib.request.getproxies().get(url.scheme)
-        if not proxy or on_this_machine or urllib.request.proxy_bypass(host):
+        proxies = urllib.request.getproxies()
+        proxy = proxies.get(url.scheme)
+        if not proxy or no_proxy.is_on_this_machine(url) or _is_exempt(url, proxies.get("no")):
             return cls(url.origin(), None)
         try:
             named = URL(proxy if "://" in proxy else f"http://{proxy}")
@@ -76,6 +76,10 @@ class ConnectionPool:
         except TimeoutError:
             raise ConnectionError("connecting timed out") from None
 
+    def close_idle(self, address: Address) -> None:
+        for connection in self._idle.pop(address, ()):
+            connection.close()
+
     def give_back(self, address: Address, connection: Connection) -> None:
         if not connection.is_reusable:
             connection.close()
@@ -112,8 +116,23 @@ class ConnectionPool:
         return connection
 
     async def _secure(self, connection: Connection, url: URL) -> None:
-        if url.scheme == "https":
+        if url.scheme != "https":
+            return
+        try:
             await connection.secure(self._tls, (url.raw_host or "").rstrip("."))
+        except ssl.SSLCertVerificationError as error:
+            if not (problems := authorities.problems()):
+                raise
+            self.__dict__.pop("_tls", None)  # so that a mended file needs no restart
+            cause = f"its certificate was refused ({error.verify_message})"
+            raise ConnectionError("; ".join([cause, *problems])) from error
+
+
+def _is_exempt(url: URL, listed: str | None) -> bool:
+    """Without NO_PROXY, macOS and Windows have a list in their settings."""
+    if listed:
+        return no_proxy.is_listed(url, listed)
+    return bool(urllib.request.proxy_bypass(url.host or ""))
 
 
 async def _dial(url: URL) -> Connection:

@@ -6,7 +6,7 @@ from vouchgate.config import ANY_MODEL
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire.faults import is_unparsed_output
 
-_OUTAGES = (Fault.CONNECTION, Fault.CUT_OFF, Fault.UNAVAILABLE, Fault.TIMEOUT)
+_OUTAGES = (Fault.CONNECTION, Fault.DROPPED, Fault.CUT_OFF, Fault.UNAVAILABLE, Fault.TIMEOUT)
 _QUOTAS = (Fault.RATE_LIMITED, Fault.NO_CREDIT)
 # An error inside a stream has no status, so its type has to tell.
 _BAD_REQUESTS = ("invalid_request_error", "authentication_error", "permission_error")

@@ -31,6 +31,7 @@ _GZIP = 16 + zlib.MAX_WBITS
 _INFLATED_AT_ONCE = 2**18
 _FIRST_BACKOFF_SECONDS = 0.1
 _LONGEST_WAIT_SECONDS = 2  # a longer Retry-After is the client's to honour
+_ERROR_BODY_SECONDS = 5
 _LISTS = ("anthropic-beta", "openai-beta")
 _ERROR_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
 
@@ -59,6 +60,10 @@ INDISPENSABLE = (Purpose.SERVE, Purpose.AUDIT, Purpose.GRADE)
 MayRetry = Callable[[BackendError], bool]
 
 
+class _StaleError(BackendError):
+    """The call failed on a connection that the server seems to have given up while it was idle."""
+
+
 class Response:
     """A response whose body is still to be read. The caller closes it."""
 
@@ -71,6 +76,11 @@ class Response:
         is_plain = connection.headers.get("content-encoding", "").lower() in ("", "identity")
         self._gzip = None if is_plain else zlib.decompressobj(_GZIP)  # no other was asked for
         self.meter: Meter | None = None
+
+    @property
+    def is_event_stream(self) -> bool:
+        """By its own word."""
+        return "text/event-stream" in self._connection.headers.get("content-type", "").lower()
 
     async def read(self, *, metered: bool = True) -> bytes:
         chunks = []
@@ -178,7 +188,7 @@ class Endpoint:
         """`passed` are the caller's headers. A `relayed` stream may run until it falls silent."""
         headers, seconds = self._headers(purpose, passed), self.client.timeout_ms / 1000
         line = self._line_for("POST", self.url(path)) if path else self._line
-        retries = 0
+        retries, met_stale = 0, False
         while True:
             meter = new_meter()
             try:
@@ -190,7 +200,10 @@ class Endpoint:
                 raise
             except BackendError as error:
                 meter.fail(error)
-                wait = _retry_wait(error, purpose, retries)
+                if isinstance(error, _StaleError) and not met_stale:
+                    met_stale = True
+                    continue  # on a new connection. It is no retry, as the server has not failed.
+                wait = _retry_wait(error, purpose, retries, meter)
                 if wait is None or retries == self.client.max_retries:
                     raise
                 if may_retry and not may_retry(error):
@@ -204,7 +217,12 @@ class Endpoint:
         """GET one of the server's pages, or POST `body` to it."""
         headers = self._headers(Purpose.PROBE, passed)
         line = self._line_for("GET" if body is None else "POST", url)
-        with closing(await self._send(line, headers, body or b"", seconds, relayed=False)) as reply:
+        send = partial(self._send, line, headers, body or b"", seconds, relayed=False)
+        try:
+            reply = await send()
+        except _StaleError:
+            reply = await send()
+        with closing(reply):
             return await reply.read()
 
     def _line_for(self, method: str, url: str) -> str:
@@ -222,6 +240,7 @@ class Endpoint:
     ) -> Response:
         if body:
             headers["content-length"] = str(len(body))
+        connection = None
         try:
             connection = await self._pool.take(self._address, seconds)
             connection.expire(seconds, of_silence=relayed)
@@ -233,9 +252,7 @@ class Endpoint:
         except TimeoutError as error:
             raise _interrupted(error) from error
         except OSError as error:
-            cause = error.strerror or str(error) or "the server closed the connection"
-            message = f"Cannot reach llm_clients.{self.name} at {self.host}"
-            raise BackendError(Fault.CONNECTION, f"{message}: {cause}.") from error
+            raise self._unanswered(error, connection) from error
         status, found = connection.status, connection.headers
         # llama.cpp offers keep-alive, yet hangs up after a stream, and the next call would fail.
         give_back = Connection.close if found.get("server") == "llama.cpp" else self._give_back
@@ -243,7 +260,25 @@ class Endpoint:
         if status < 300:
             return reply
         with closing(reply):
-            raise self._refusal(status, found, await reply.read())
+            if connection.was_stale:
+                raise self._unanswered(ConnectionError("HTTP 408"), connection)
+            connection.expire(min(seconds, _ERROR_BODY_SECONDS))
+            try:
+                said = await reply.read()
+            except BackendError as error:  # a part of the body could end in a part of the key
+                said = f"HTTP {status}, and its body could not be read. {error}".encode()
+        raise self._refusal(status, found, said)
+
+    def _unanswered(self, error: OSError, connection: Connection | None) -> BackendError:
+        kind = BackendError
+        if connection and connection.was_stale:
+            kind = _StaleError
+            self._pool.close_idle(self._address)  # the others have been idle for longer
+        server = f"llm_clients.{self.name} at {self.host}"
+        cause = error.strerror or str(error) or "the server closed the connection"
+        if connection and not connection.status and connection.may_have_delivered:
+            return kind(Fault.DROPPED, f"{server} was sent the request and dropped it: {cause}.")
+        return kind(Fault.CONNECTION, f"Cannot reach {server}: {cause}.")
 
     def _refusal(self, status: int, headers: Mapping[str, str], body: bytes) -> BackendError:
         if status < 400:  # following a redirect would carry the key elsewhere
@@ -259,8 +294,10 @@ class Endpoint:
         return read_error(body, status, kept)
 
 
-def _retry_wait(error: BackendError, purpose: Purpose, retries: int) -> float | None:
+def _retry_wait(error: BackendError, purpose: Purpose, retries: int, meter: Meter) -> float | None:
     passing = error.fault in (Fault.CONNECTION, Fault.UNAVAILABLE)
+    if error.fault is Fault.DROPPED:  # the server may bill each try
+        passing = meter.is_free
     if not passing and not (purpose in INDISPENSABLE and error.status in (408, 429, 500, 529)):
         return None
     backoff = min(_FIRST_BACKOFF_SECONDS * 2.0 ** min(retries, 8), _LONGEST_WAIT_SECONDS)

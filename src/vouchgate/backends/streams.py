@@ -9,7 +9,7 @@ from vouchgate.backends.http import Response
 from vouchgate.backends.pace import Pace
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
-from vouchgate.wire.faults import read_error
+from vouchgate.wire.faults import may_report_error, read_error
 from vouchgate.wire.format import Format
 
 _DRAIN_SECONDS = 0.25
@@ -23,6 +23,11 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
         while chunk := await response.next_chunk():
             if not (block := splitter.feed(chunk)):
                 continue
+            if not latest and not sse.begins_stream(block):
+                if block.isspace():
+                    continue
+                whole = block + splitter.feed(await response.read(metered=False)) + splitter.rest()
+                raise _no_stream(response, whole)
             latest, waited = block, monotonic() - asked_at
             last = wire.ends_stream(block)
             if response.meter:
@@ -35,6 +40,8 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
                 await response.rest(seconds)
             asked_at = monotonic()
     rest = splitter.rest()
+    if not latest and not sse.begins_stream(rest):
+        raise _no_stream(response, rest)
     if wire.ends_stream(rest):
         if response.meter:
             response.meter.saw_frames(rest, last=True)
@@ -43,10 +50,21 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
         raise read_error(sse.frames(latest)[-1].data)
     elif latest:
         raise BackendError(Fault.CUT_OFF, "The model server's stream ended before its last event.")
-    elif rest.startswith(b"{") and b'"error"' in rest:
-        raise read_error(rest)
     else:
-        raise BackendError(Fault.MALFORMED, "The model server sent no stream events.")
+        raise _no_stream(response, b"")
+
+
+def _no_stream(response: Response, body: bytes) -> BackendError:
+    body, message = body.strip(), "The model server sent no stream events"
+    if body.startswith(b"<"):
+        message += ", but a web page. Check its `base_url`, and any proxy"
+    elif body.startswith(b"{"):
+        if may_report_error(body):
+            return read_error(body)
+        message += ", but a whole JSON reply. It may be unable to stream"
+        if response.meter:
+            response.meter.saw_body(body)  # it is billed all the same
+    return BackendError(Fault.MALFORMED, f"{message}.")
 
 
 async def wait_for_content(blocks: AsyncIterator[bytes], wire: Format) -> AsyncIterator[bytes]:

@@ -146,7 +146,7 @@ class Delivery:
                 return await self._whole(await response.read(), model)
             blocks: AsyncIterator[bytes]
             blocks = self._blocks = whole_frames(response, model.wire)
-            if model.has_successor or self._early:
+            if model.has_successor or self._early or not response.is_event_stream:
                 blocks = await wait_for_content(blocks, model.wire)
         except BackendError as error:
             if self._response:

@@ -11,6 +11,7 @@ from vouchgate.errors import BackendError
 from vouchgate.wire.documents import dump, load_reply
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+_FIELD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|error)?:")
 
 
 class Frame(NamedTuple):
@@ -40,6 +41,11 @@ class Splitter:
     def rest(self) -> bytes:
         """A last frame that lacked its blank line. It may have been cut."""
         return bytes(self._pending).rstrip() + b"\n\n" if self._pending.strip() else b""
+
+
+def begins_stream(block: bytes) -> bool:
+    """Does it start with a field or a comment, and not as a web page or a JSON document does?"""
+    return bool(_FIELD.match(block))
 
 
 def frames(block: bytes) -> list[Frame]:

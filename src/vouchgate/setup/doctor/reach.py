@@ -47,6 +47,9 @@ async def check_server(endpoint: Endpoint) -> Finding:
     except BackendError as error:
         if error.fault is Fault.CONNECTION:
             return _unreachable(endpoint, error)
+        if error.fault is Fault.DROPPED:
+            fix = f"Check llm_clients.{endpoint.name}.base_url, and read the server's log."
+            return problem("The server gives no reply.", fix, str(error))
         if error.fault is Fault.NO_CREDIT:
             return _no_credit(error)
         if error.fault is not Fault.AUTH:

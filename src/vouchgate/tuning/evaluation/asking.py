@@ -42,6 +42,7 @@ _OUTAGES = {
     fault.name.lower(): fault
     for fault in (
         Fault.CONNECTION,
+        Fault.DROPPED,
         Fault.CUT_OFF,
         Fault.UNAVAILABLE,
         Fault.AUTH,
