@@ -47,7 +47,8 @@ async def test_a_dropped_call_moves_on_to_a_fallback(start, backend):
 NO_STREAMS = {
     "a page": (PAGE, "text/html", "a web page"),
     "a page on one line": (b"<html></html>", "text/html", "a web page"),
-    "text": (b"Service: paused\n\n", "text/plain", "no stream events"),
+    "a page after blank lines": (b"\n\n<html></html>", "text/html", "a web page"),
+    "text": (b"Service paused\n\n", "text/plain", "before its last event"),
     "nothing": (b"", "application/json", "no stream events"),
     "an error": (b'{"error":\n\n{"message": "Slow down"}}', "application/json", "Slow down"),
     "a whole reply": (json.dumps(WHOLE).encode(), "application/json", "a whole JSON reply"),

@@ -23,9 +23,7 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
         while chunk := await response.next_chunk():
             if not (block := splitter.feed(chunk)):
                 continue
-            if not latest and not sse.begins_stream(block):
-                if block.isspace():
-                    continue
+            if (not latest or latest.isspace()) and sse.begins_document(block):
                 whole = block + splitter.feed(await response.read(metered=False)) + splitter.rest()
                 raise _no_stream(response, whole)
             latest, waited = block, monotonic() - asked_at
@@ -40,18 +38,17 @@ async def whole_frames(response: Response, wire: Format) -> AsyncGenerator[bytes
                 await response.rest(seconds)
             asked_at = monotonic()
     rest = splitter.rest()
-    if not latest and not sse.begins_stream(rest):
-        raise _no_stream(response, rest)
-    if wire.ends_stream(rest):
-        if response.meter:
-            response.meter.saw_frames(rest, last=True)
-        yield rest
-    elif sse.has_event(latest, (b'"error"',)):
-        raise read_error(sse.frames(latest)[-1].data)
-    elif latest:
-        raise BackendError(Fault.CUT_OFF, "The model server's stream ended before its last event.")
-    else:
-        raise _no_stream(response, b"")
+    if sse.begins_document(rest) or not wire.ends_stream(rest):
+        raise _unfinished(latest) if latest.strip() else _no_stream(response, rest)
+    if response.meter:
+        response.meter.saw_frames(rest, last=True)
+    yield rest
+
+
+def _unfinished(latest: bytes) -> BackendError:
+    if sse.has_event(latest, (b'"error"',)):
+        return read_error(sse.frames(latest)[-1].data)
+    return BackendError(Fault.CUT_OFF, "The model server's stream ended before its last event.")
 
 
 def _no_stream(response: Response, body: bytes) -> BackendError:

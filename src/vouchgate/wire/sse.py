@@ -11,7 +11,7 @@ from vouchgate.errors import BackendError
 from vouchgate.wire.documents import dump, load_reply
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
-_FIELD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|error)?:")
+_DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*[<{]")
 
 
 class Frame(NamedTuple):
@@ -43,9 +43,9 @@ class Splitter:
         return bytes(self._pending).rstrip() + b"\n\n" if self._pending.strip() else b""
 
 
-def begins_stream(block: bytes) -> bool:
-    """Does it start with a field or a comment, and not as a web page or a JSON document does?"""
-    return bool(_FIELD.match(block))
+def begins_document(block: bytes) -> bool:
+    """Does it start as a web page or a JSON object does, and no stream?"""
+    return bool(_DOCUMENT.match(block))
 
 
 def frames(block: bytes) -> list[Frame]:
