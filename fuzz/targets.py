@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw, structs
 
 from fuzz.histories import resent_requests
+from fuzz.http_replies import http_reply
 from tests.support.samples import PARTICULAR
 from vouchgate.conversation.edits import with_system_prompt
 from vouchgate.conversation.failures import failed
@@ -150,6 +151,7 @@ TARGETS = {
     **{f"{name}-request": partial(request, wire) for name, wire in WIRES.items()},
     **{f"{name}-reply": partial(reply, wire) for name, wire in WIRES.items()},
     **{f"{name}-resent": partial(resent_requests, wire) for name, wire in WIRES.items()},
+    "http": http_reply,
     "sse": server_sent_events,
     "verdicts": verdicts,
     "tool-results": tool_results,

@@ -11,6 +11,7 @@ from vouchgate.errors import BackendError
 from vouchgate.wire.documents import dump, load_reply
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+_DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*[<{]")
 
 
 class Frame(NamedTuple):
@@ -40,6 +41,11 @@ class Splitter:
     def rest(self) -> bytes:
         """A last frame that lacked its blank line. It may have been cut."""
         return bytes(self._pending).rstrip() + b"\n\n" if self._pending.strip() else b""
+
+
+def begins_document(block: bytes) -> bool:
+    """Does it start as a web page or a JSON object does, and no stream?"""
+    return bool(_DOCUMENT.match(block))
 
 
 def frames(block: bytes) -> list[Frame]:
