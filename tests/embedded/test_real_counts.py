@@ -1,5 +1,7 @@
 """The ledger against a real llama.cpp's own counters, over a conversation that its cache serves."""
 
+from itertools import cycle
+
 import pytest
 
 from tests.support.gateway import bearer, config_text, running_gateway
@@ -29,8 +31,7 @@ async def counted_by(server, session):
     return [int(values[f"llamacpp:{name}"]) for name in COUNTERS]
 
 
-@pytest.mark.parametrize("threshold", [0, 1], ids=["lenient", "strict"])
-async def test_tokens_cached_tokens_and_cost_agree(server, tmp_path, stream, threshold):
+async def test_tokens_cached_tokens_and_cost_agree(server, tmp_path, stream):
     key = {"api_key_env": None, "extra_headers": bearer(server.api_key)}
     model = {"price": CLOUD_PRICE}  # llama.cpp takes any model name
     config = config_text(
@@ -39,15 +40,16 @@ async def test_tokens_cached_tokens_and_cost_agree(server, tmp_path, stream, thr
         far=key,
         local=model,
         cloud=model,
-        thresholds={"default": threshold},
+        thresholds={"default": 0},
         task_typing=False,
         deadline_seconds=300,
     )
     async with running_gateway(config, tmp_path) as gateway:
         before, messages = await counted_by(server, gateway.session), [INSTRUCTIONS]
-        for question in QUESTIONS:
+        for question, name in zip(QUESTIONS, cycle(["gw", "gw:capable"])):
             messages.append(user(question))
-            reply = await gateway.chat(messages, temperature=0, max_tokens=48, stream=stream)
+            options = {"model": name, "temperature": 0, "max_tokens": 48, "stream": stream}
+            reply = await gateway.chat(messages, **options)
             messages.append(assistant(reply.text))
         after = await counted_by(server, gateway.session)
         stats = (await gateway.send("GET", "/v1/stats")).json
@@ -55,5 +57,5 @@ async def test_tokens_cached_tokens_and_cost_agree(server, tmp_path, stream, thr
     names = ("input_tokens", "cache_read_tokens", "output_tokens", "estimated_calls")
     ledger = [sum(calls[name] for calls in stats["calls"].values()) for name in names]
     assert ledger == [computed + cached, cached, written, 0]
-    assert stats["calls"]["attempt"]["cache_read_tokens"] > 300
+    assert min(stats["calls"][one]["cache_read_tokens"] for one in ("attempt", "serve")) > 150
     assert stats["spent_usd"] == pytest.approx((3 * computed + 0.3 * cached + 15 * written) / 1e6)

@@ -81,6 +81,13 @@ async def test_a_chat_stream_is_charged_by_the_servers_count(start, backend, mod
     assert (await gateway.send("GET", "/v1/stats", headers=key)).json["caps"][0]["spent_usd"] == 1
 
 
+@pytest.mark.parametrize(("prices", "is_asked"), [(PAID, True), ({}, False)])
+async def test_a_saving_rests_on_the_servers_count_too(start, backend, prices, is_asked):
+    result = await (await start(**prices)).chat(stream=True)
+    assert ("stream_options" in backend.last("serve").body) is is_asked
+    assert all(event["choices"] for event in result.events)
+
+
 async def test_a_server_that_refuses_to_count_a_stream_still_serves(start, backend):
     refusal = error(400, "Unknown parameter: stream_options")
     backend.on(serve=lambda call: refusal if "stream_options" in call.body else "Yes.")

@@ -166,7 +166,11 @@ async def test_an_attempt_cut_by_the_clients_limit_is_judged_as_cut(gateway, bac
 
 
 async def test_no_client_field_chooses_a_branch_or_a_score(gateway):
-    claims = {"x-vouchgate-branch": "chat", "x-vouchgate-score": "1", "x-vouchgate-tier": "local"}
+    claims = {
+        "x-vouchgate-branch": "chat",
+        "x-vouchgate-score": "1",
+        "x-vouchgate-reason": "verified",
+    }
     result = await gateway.chat(headers=claims, metadata=claims, branch="chat", score=1)
     assert (result.reason, result.branch, result.score) == ("unverified", "default", "0.01")
 

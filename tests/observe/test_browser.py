@@ -26,7 +26,7 @@ async def test_an_empty_dashboard_fills_by_itself(page, start, tmp_path):
     await gateway.chat("EASY")
     await page.shows("#tiles", "1 of 1 requests")
     assert (await page.shows("#saving")).startswith("unknown")
-    await page.shows("#warnings", "targets.local")
+    await page.shows("#warnings", "[targets.cloud]")
     assert (await page.count("polyline"), page.complaints()) == (0, [])
 
 

@@ -32,7 +32,12 @@ async def test_a_tool_loop(sdk, backend, stream, readout, answer):
 
 
 async def test_errors_and_models(sdk, backend):
-    assert [model.id async for model in sdk.models.list()] == ["gw", "direct"]
+    assert [model.id async for model in sdk.models.list()] == [
+        "gw",
+        "direct",
+        "gw:local",
+        "gw:capable",
+    ]
     backend.on(serve=[error(429, "Slow down."), Say("Half a reply", frames=2)])
     with pytest.raises(openai.RateLimitError, match="Slow down"):
         await complete(sdk, False, messages=[user("Hi")])

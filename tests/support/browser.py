@@ -4,6 +4,7 @@ import asyncio
 import shutil
 
 from selenium import webdriver
+from selenium.common import TimeoutException
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -52,9 +53,13 @@ class Page:
             return found?.checkVisibility({visibilityProperty: true})
                 && found.innerText.includes(arguments[1]) && [found.innerText]"""
         wait = WebDriverWait(self.driver, 20, 0.05).until
-        (shown,) = await asyncio.to_thread(
-            wait, lambda driver: driver.execute_script(script, selector, text), (selector, text)
-        )
+        try:
+            (shown,) = await asyncio.to_thread(
+                wait, lambda driver: driver.execute_script(script, selector, text)
+            )
+        except TimeoutException:
+            there = await self.run("document.querySelector(arguments[0])?.innerText", selector)
+            raise AssertionError(f"{selector} does not show {text!r}, but {there!r}") from None
         return shown
 
     async def sees(self, selector):

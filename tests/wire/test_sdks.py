@@ -109,7 +109,7 @@ async def test_the_sdks_parse_structured_output(start_in, connect, backend, clie
 @pytest.mark.parametrize("client", [CHAT, MESSAGES])
 async def test_both_sdks_list_the_routes(start, connect, client):
     models = connect(client, await start(aliases=["claude-*"])).client.models
-    assert [model.id async for model in models.list()] == ["gw", "direct"]
+    assert [model.id async for model in models.list()] == ["gw", "direct", "gw:local", "gw:capable"]
     assert (await models.retrieve("claude-haiku-5")).id == "gw"
     with pytest.raises((openai.NotFoundError, anthropic.NotFoundError), match="The routes are"):
         await models.retrieve("other")

@@ -20,7 +20,7 @@ class Caller:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     arrived: float = field(default_factory=monotonic)
     keeps_text: bool = False  # of the reply that is relayed to it
-    is_capped: bool = False  # so an estimate of a call's tokens will not do
+    needs_counts: bool = False  # a cap or a saving rests on them, so an estimate will not do
     meters: list[Meter] = field(default_factory=list, repr=False, compare=False)
 
     def calls(self) -> tuple[Call, ...]:

@@ -151,7 +151,7 @@ class Model:
     async def _post(
         self, fields: Fields, purpose: Purpose, leeway: Leeway, *, relayed: bool = False
     ) -> Response:
-        if relayed and self.caller.is_capped and self.wire is CHAT:
+        if relayed and self.caller.needs_counts and self.wire is CHAT:
             fields = stream_usage.asking_for_usage(fields)
         lessons = self.server.lessons(self.id)
         known = self.server.needs(self.id) if self.wire is CHAT else None

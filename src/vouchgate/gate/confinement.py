@@ -30,7 +30,8 @@ async def confine(journey: Journey) -> None:
     await _keep_to_picked_price(journey)
     if limits:
         _refuse_uncounted(journey)
-        trace.incoming.caller.is_capped = True
+    if trace.incoming.envelope.stream:
+        trace.incoming.caller.needs_counts = bool(limits) or _has_a_saving(journey)
     if trace.asked_tier or not journey.plan.may_call(trace.route.capable, Purpose.AUDIT):
         journey.account = None
 
@@ -77,6 +78,12 @@ def _stop_paying(journey: Journey, cap: CapFigures) -> None:
     )
     if journey.corner and not can_attempt:
         raise refusal
+
+
+def _has_a_saving(journey: Journey) -> bool:
+    trace = journey.trace
+    route, model = trace.route, trace.incoming.caller.model
+    return isinstance(route, GatedRoute) and bool(price_of(trace.config, route.capable, model))
 
 
 def _refuse_uncounted(journey: Journey) -> None:

@@ -218,7 +218,7 @@ class Delivery:
 
     async def _mended(self, blocks: AsyncIterator[bytes], model: Model) -> AsyncIterator[bytes]:
         mender, trace, incoming = self._mender(), self._trace, self._incoming
-        is_counted = incoming.caller.is_capped and model.wire is CHAT
+        is_counted = incoming.caller.needs_counts and model.wire is CHAT
         hides_usage = is_counted and not asks_for_usage(incoming.envelope.fields)
         async for block in blocks:
             await self._bind_signatures(block, model)  # before the client can send any of them back

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 _VALUE = r"""(?:-?\d|["'\[{]|\(\s*+-?[\d"'(\[]|(?:True|False|None)\b)"""
 _SWITCHED_OFF = re.compile(r"^[ \t]*+# assert.*|^.*#\s*+doctest:.*\+SKIP.*", re.MULTILINE)
 _STRING_OR_REMARK = re.compile(
-    r"""(\"\"\".*?\"\"\"|'''.*?'''|#[^\n]*+)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'""", re.DOTALL
+    r"""(\"\"\".*?\"\"\"|'''.*?'''|#[^\n]*+)|"(?>(?:[^"\\\n]|\\.)*)"|'(?>(?:[^'\\\n]|\\.)*)'""",
+    re.DOTALL,
 )
 _LABELLED = re.compile(
     rf"(?i:\b(?:output|expected(?: \w++)?))\**+:[*`\s]*+(?:(?:text|python)\n)?{_VALUE}"

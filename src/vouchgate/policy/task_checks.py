@@ -188,9 +188,9 @@ def _script(
     names = {name for node in harness for name in names_in(node)}
     script: list[Piece | Example] = []
     watched = roles.tested | roles.harness
-    for node in plain:
-        if names_in(node) & watched:
-            watched |= _assigned(node)
+    for statement in plain:
+        if names_in(statement) & watched:
+            watched |= _assigned(statement)
     for item in reversed(found):
         if isinstance(item, Example):
             script.append(item)
@@ -231,7 +231,7 @@ def _is_signature(node: ast.stmt, variables: set[str], roles: Roles) -> bool:
 def _step(item: Piece | Example, prober: Prober) -> Step:
     if isinstance(item, Piece):
         return Step(item.text, prober.probed([item.node] if item.node else []))
-    *first, last = item.nodes or ()
+    *first, last = item.nodes or []
     if isinstance(last, ast.Expr):  # the runner compares its value
         return Step(item.source, f"{prober.probed(first)}\n{ast.unparse(last)}", item.want)
     return Step(item.source, f"{prober.probed([*first, last])}\npass", item.want)

@@ -59,7 +59,12 @@ function tiles(stats) {
     shadow?.decided > 0 &&
       tile(
         "Estimated saving if active",
-        saving(shadow.projected_saved_usd),
+        knownSaving({
+          requests: shadow.decided,
+          unpriced_requests: shadow.unpriced_requests,
+          saved_usd: shadow.projected_saved_usd,
+          saved_on_priced_usd: shadow.projected_saved_on_priced_usd,
+        }),
         `${percent(shadow.local_share)} of ${whole(shadow.decided)} shadow decisions local`,
       ),
   ];
