@@ -8,7 +8,7 @@ import pytest
 from tests.support.gateway import eventually
 from tests.support.histories import BASH, assistant, step, system, user
 from tests.support.ledger import PRICED, WITH_TEXT, rows_of
-from tests.support.script import HANG, OUTPUT_TOKENS, Say, score
+from tests.support.script import HANG, OUTPUT_TOKENS, Say, error, score
 from vouchgate import prompts
 from vouchgate.wire.headers import caller_of
 
@@ -17,6 +17,14 @@ FORMATS = ["openai_chat", "anthropic_messages", "openai_responses"]
 
 def dollars(fresh=0, read=0, write=0, output=OUTPUT_TOKENS):
     return pytest.approx((fresh * 3 + read * 0.3 + write * 3.75 + output * 15) / 1e6)
+
+
+async def test_a_kept_request_that_fails_saves_nothing(start, backend, tmp_path):
+    backend.on(attempt=error(503))
+    gateway = await start(tmp_path, keep_local=["secret"], **PRICED)
+    await gateway.chat("A secret")
+    (row,) = await rows_of(gateway)
+    assert (row.tier, row.outcome, row.saved_usd) == ("local", "failed", 0)
 
 
 async def test_a_row_has_the_decision_its_evidence_and_its_calls(start, backend, tmp_path):

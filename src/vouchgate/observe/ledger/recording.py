@@ -101,7 +101,7 @@ def _add_findings(row: Row, trace: Trace, route: GatedRoute) -> None:
     row.local_model = model(route.local_target, "attempt")
     row.capable_model = model(route.cloud_target, "serve")
     row.judge_model = model(route.judge, "readout")
-    if row.tier == Tier.LOCAL:
+    if row.tier == Tier.LOCAL and (trace.attempt or row.outcome == "served"):
         row.baseline_usd = None  # until it has been priced
     found, row.max_loss = trace.findings, route.max_loss
     if route.mode == "shadow" and found.is_shadow and found.reason:
