@@ -37,7 +37,7 @@ _SET_NO_HOLD = (
 _ENDINGS = {
     "cancelled": "The client left, or the gateway stopped, before the reply was complete.",
     "failed": "The reply ended in an error.",
-    "refused": "The gateway refused the request as invalid.",
+    "refused": "The gateway refused it: it was invalid, too costly, or had to stay local.",
 }
 _AUDITS = {
     "good": "The capable model's audit passed it.",
