@@ -4,18 +4,12 @@ import pytest
 
 from tests.support.gateway import GUARDED, bearer, config_text, eventually, running_gateway
 from tests.support.ledger import CLOUD_PRICE, PRICED, WITH_TEXT
-from tests.support.script import Say, score
+from tests.support.script import Say
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.usefixtures("scores_by_task")]
 
 MARKUP = '</pre></td><img src=x onerror="document.title=1"><script>document.title=2</script> `&lt;`'
 FITS = "document.documentElement.scrollWidth <= document.documentElement.clientWidth"
-
-
-@pytest.fixture(autouse=True)
-def scores_by_task(backend):
-    backend.on(attempt=Say("Paris", prompt_tokens=1000), serve=Say("Rome", prompt_tokens=1000))
-    backend.on(readout=lambda call: score(0.92 if "EASY" in call.text else 0.12))
 
 
 async def test_an_empty_dashboard_fills_by_itself(page, start, tmp_path):
@@ -25,7 +19,7 @@ async def test_an_empty_dashboard_fills_by_itself(page, start, tmp_path):
     await page.shows("#loss", "gw has no max_loss")
     await gateway.chat("EASY")
     await page.shows("#tiles", "1 of 1 requests")
-    assert (await page.shows("#saving")).startswith("unknown")
+    assert (await page.shows("#saving", "had no price")).startswith("unknown")
     await page.shows("#warnings", "[targets.cloud]")
     assert (await page.count("polyline"), page.complaints()) == (0, [])
 
@@ -70,10 +64,11 @@ async def test_a_full_dashboard(page, start, tmp_path):
 
 @pytest.mark.parametrize("width", [1280, 700, 320])
 async def test_markup_stays_text_and_the_page_fits(page, start, backend, tmp_path, width):
-    backend.on(attempt=MARKUP + "x" * 500)
     local = {"id": "<i>small</i>", "price": CLOUD_PRICE}
     route = "<b>" + "long" * 20
     gateway = await start(tmp_path, tables=WITH_TEXT, id=route, local=local, cloud=PRICED["cloud"])
+    backend.on(attempt=[Say(calls=[("unknown", {})]), MARKUP + "x" * 500])
+    assert (await gateway.chat(model=route)).reason == "malformed_tool_call"  # the widest
     result = await gateway.chat(MARKUP, model=route)
     await page.resize(width)
     await page.open(f"{gateway.url}/#{result.id}")
@@ -85,6 +80,7 @@ async def test_markup_stays_text_and_the_page_fits(page, start, backend, tmp_pat
     assert await page.run(FITS)
     assert await page.run(FITS.replace("documentElement", "querySelector('#decisions')"))
     assert route in await page.shows("#decisions tbody tr")
+    assert await page.run("document.querySelector('#decisions a').getClientRects().length") == 1
     assert await page.run(FITS.replace("documentElement", "querySelector('dialog')"))
 
 
@@ -124,6 +120,7 @@ async def test_the_loss_account_is_shown_from_the_start(page, start, tmp_path):
     await page.open(gateway.url)
     assert "not ground truth" in await page.shows("#loss", "learning: 0 of about 80 answers")
     await gateway.chat("EASY")
+    await page.refresh()
     await page.shows("#loss", "learning: 1 of about 80 answers")
     await page.shows("#scores", "1 scored")
     assert (await page.count(".threshold"), page.complaints()) == (0, [])

@@ -4,7 +4,7 @@ import asyncio
 import json
 import signal
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -12,19 +12,13 @@ from selenium.webdriver import Keys
 
 from tests.support.gateway import GUARDED, bearer, config_text, eventually
 from tests.support.ledger import PRICED
-from tests.support.process import serving
-from tests.support.script import Say, error, score
+from tests.support.process import logged, serving
+from tests.support.script import error
 from vouchgate.observe.ledger.rows import Row
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.usefixtures("scores_by_task")]
 
 ROWS = "document.querySelectorAll('#decisions a').length"
-
-
-@pytest.fixture(autouse=True)
-def scores_by_task(backend):
-    backend.on(attempt=Say("Paris", prompt_tokens=1000), serve=Say("Rome", prompt_tokens=1000))
-    backend.on(readout=lambda call: score(0.92 if "EASY" in call.text else 0.12))
 
 
 def record(gateway, times):
@@ -33,19 +27,16 @@ def record(gateway, times):
         gateway.gate.ledger.add(row)
 
 
-async def sign_in(page, key):
-    await page.shows("#sign-in")
-    await page.type("#key", f"{key}\n")
-
-
 async def test_scrolling_brings_older_decisions_and_new_ones_join_them(page, start, tmp_path):
     gateway = await start(tmp_path)
     record(gateway, [time.time() - 60] * 112)
     await page.open(gateway.url)
-    for extent in ("50 decisions so far", "100 decisions so far"):
-        await page.shows("#list-end", extent)
-        await page.run("document.querySelector('#decisions').scrollTo(0, 1e6)")
+    await page.shows("#list-end", "50 decisions so far")
+    await page.run("document.querySelector('#decisions').scrollTo(0, 1e6)")
+    await page.shows("#list-end", "100 decisions so far")
+    await page.type("#older", Keys.ENTER)
     await page.shows("#list-end", "112 decisions in all")
+    assert await page.run("document.activeElement.id") == "list-end"
     await gateway.chat()
     await page.refresh()
     await page.shows("#list-end", "113 decisions in all")
@@ -86,9 +77,12 @@ async def test_today_is_the_viewers_day(page, start, tmp_path):
     await page.open(f"{gateway.url}/?since=7d")
     await page.shows("#tiles", "3 of 3 requests")
     assert await page.count("#days tbody tr") == 2
+    await page.shows("#keys", "3 requests had no key")
     await page.choose("#since", "Today")
     await page.shows("#tiles", "2 of 2 requests")
-    await page.shows("#days", f"{now:%b} {now.day}")
+    assert "part" not in await page.shows("#days", f"{now:%b} {now.day}")
+    await page.open(f"{gateway.url}/?since={now.date() - timedelta(1)}T12:00")
+    assert (await page.shows("#days tbody tr:last-child", "(part)")).count("part") == 1
 
 
 async def test_a_suspended_gateway_is_reported_and_refreshes_go_on_after(page, backend, tmp_path):
@@ -99,8 +93,13 @@ async def test_a_suspended_gateway_is_reported_and_refreshes_go_on_after(page, b
         await page.shows("#updated", "Last updated")
         gateway.process.send_signal(signal.SIGSTOP)
         await page.run("scrollTo(0, 1e6)")
+        await page.refresh()
         await page.shows("#problem", "may be out of date")
         assert await page.run("document.querySelector('#problem').getBoundingClientRect().top") >= 0
+        await page.shows("#health", "Not known")
+        await page.click("#decisions a")
+        await page.shows("dialog", "Loading")
+        await page.click("#close")
         await page.choose("#route", "direct")
         await page.shows("#updated", "Loading")
         assert not any([await page.sees(one) for one in ("#saving *", "#tiles *", "#decisions a")])
@@ -116,7 +115,7 @@ async def test_the_request_to_copy_works_in_a_shell(page, start, tmp_path, table
     gateway = await start(tmp_path, tables=tables, id="it's-$HOME")
     await page.open(gateway.url)
     if tables:
-        await sign_in(page, "first-key")
+        await page.sign_in("first-key")
     await page.shows("#command", "curl")
     await page.click("#copy-command")
     await page.shows("#command-copied", "Copied")
@@ -142,8 +141,10 @@ async def test_a_question_shows_its_decision_which_takes_feedback(page, start, b
     await page.click("#close")
     backend.on(serve=error(401, "The provider's key is wrong."))
     await page.choose("#ask-route", "direct")
-    await page.click("#send")
+    await page.type("#send", Keys.ENTER)
+    await page.shows("#asked", "key is wrong")
     await page.shows("#asked", "See the decision")
+    assert await page.run("document.activeElement.id") == "send"
     assert not await page.sees("#sign-in")
 
 
@@ -170,23 +171,25 @@ async def test_an_admin_works_the_kill_switch_and_reloads(page, backend, tmp_pat
     config.write_text(config_text(backend.url, tables=GUARDED))
     async with serving("serve", "--config", config) as gateway:
         await page.open(gateway.url)
-        await sign_in(page, "first-key")
+        await page.sign_in("first-key")
         await page.shows("#health", "An admin key shows")
-        assert not await page.sees("#admin")
+        assert (await page.sees("#admin"), await page.sees("#own")) == (False, True)
         await page.click("#change-key")
-        await sign_in(page, "admin-key")
+        await page.sign_in("admin-key")
         for label, reason in (("Engage", "kill_switch"), ("Release", "verified")):
             await page.shows("#kill-switch", label)
             await page.click("#kill-switch")
-            await page.shows("#acted", f"is {label.lower()}d")
+            await page.shows("#acted", f"You {label.lower()}d")
             assert (await gateway.chat("EASY", bearer("first-key"))).reason == reason
         config.write_text(config_text(backend.url, tables=GUARDED, mode="sleepy"))
         await page.click("#reload")
         assert "routes.gw.mode" in await page.shows("#acted", "Not reloaded")
         config.write_text(config_text(backend.url, tables=GUARDED, id="renamed"))
+        await page.choose("#ask-route", "direct")
         await page.click("#reload")
         await page.shows("#acted", "Reloaded")
         await page.shows("#ask-route", "renamed")
+        assert await page.run("document.querySelector('#ask-route').value") == "direct"
 
 
 async def test_savings_by_key_stand_against_the_caps(page, start, tmp_path):
@@ -195,7 +198,7 @@ async def test_savings_by_key_stand_against_the_caps(page, start, tmp_path):
     for task in ("EASY", "hard"):
         await gateway.chat(task, bearer("admin-key"))
     await page.open(gateway.url)
-    await sign_in(page, "admin-key")
+    await page.sign_in("admin-key")
     assert "of $5.00 a day" in await page.shows("#saving", "keys.owner $0.003")
     assert (await page.shows("#keys tbody")).split()[:3] == ["owner", "2", "50%"]
 
@@ -206,9 +209,9 @@ async def test_with_only_admin_keys_a_wrong_one_is_refused(page, start, tmp_path
     await page.open(gateway.url)
     await page.shows("#change-key", "Enter a key")
     await page.click("#change-key")
-    await sign_in(page, "wrong")
+    await page.sign_in("wrong")
     await page.shows("#problem", "not an admin key")
-    await sign_in(page, "a-providers-key")
+    await page.sign_in("a-providers-key")
     await page.shows("#tiles", "0 of 1 requests")
     assert not await page.sees("#admin")
 
@@ -253,9 +256,11 @@ async def test_a_revoked_key_gets_the_sign_in_form(page, backend, tmp_path, kind
         await page.shows("dialog", "Evidence")
         config.write_text(config_text(backend.url, tables={"server": {kind: "ADMIN_KEYS"}}))
         gateway.process.send_signal(signal.SIGHUP)
+        await logged(gateway, "Reloaded")
+        await page.refresh()
         await page.shows("#sign-in")
         assert not await page.sees("dialog")
-        await sign_in(page, "admin-key")
+        await page.sign_in("admin-key")
         if kind == "admin_keys_env":
             await page.shows("dialog", "Evidence")
         else:

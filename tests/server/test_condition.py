@@ -58,4 +58,4 @@ async def test_only_an_admin_is_told_of_the_servers_and_the_switch(start):
 async def test_a_named_key_is_offered_its_own_routes(start):
     gateway = await start(tables={"keys.app": {"key_env": "ADMIN_KEYS", "routes": ["direct"]}})
     routes = (await condition(gateway, "admin-key"))["routes"]
-    assert routes == [{"id": "direct", "mode": "passthrough"}]
+    assert routes == [{"id": "direct", "mode": "passthrough", "needs_provider_key": False}]

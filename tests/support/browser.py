@@ -93,6 +93,10 @@ class Page:
     async def choose(self, selector, text):
         await asyncio.to_thread(lambda: Select(self._find(selector)).select_by_visible_text(text))
 
+    async def sign_in(self, key):
+        await self.shows("#sign-in")
+        await self.type("#key", f"{key}\n")
+
     def complaints(self):
         """What the console got since the last call: exceptions, refusals and failed loads."""
         return [entry["message"] for entry in self.driver.get_log("browser")]

@@ -40,7 +40,7 @@ _METRICS = web.AppKey("metrics", Metrics)
 _RUNTIME = web.RequestKey("runtime", Runtime)  # a request keeps the one that it began with
 _CLIENT_CLOSED = 499
 # An admin needs these most when the gateway is full.
-_NEVER_BUSY = ("/metrics", "/v1/condition", "/v1/kill-switch", "/v1/reload")
+_NEVER_BUSY = (dashboard.PATH, "/metrics", "/v1/condition", "/v1/kill-switch", "/v1/reload")
 _NOT_STORED = {
     True: "The state store did not take this change, so it holds only in the workers of this"
     " gateway, and may not outlast them. Send it again until this warning is gone.",
@@ -211,7 +211,8 @@ async def _routes(http: web.Request) -> web.Response:
 
 async def _condition(http: web.Request) -> web.Response:
     key, is_admin = http[HEADERS].get(GATEWAY_KEY), http[VIEWER] is None
-    found = await condition(http.app[_GATE], http[_RUNTIME], key, is_admin=is_admin)
+    gate, others = http.app[_GATE], http.app[_RELOADER].has_other_workers
+    found = await condition(gate, http[_RUNTIME], key, is_admin=is_admin, has_other_workers=others)
     return web.json_response(msgspec.to_builtins(found), headers=PRIVATE)
 
 

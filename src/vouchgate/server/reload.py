@@ -39,6 +39,10 @@ class Reloader:
         self._log = QuietLog(log)
         self._one_at_a_time = asyncio.Lock()
 
+    @property
+    def has_other_workers(self) -> bool:
+        return self._shared is not None
+
     async def reload(self) -> list[str]:
         """The changed keys that need a restart. Raises `VouchgateError`, and changes nothing."""
         async with self._one_at_a_time:

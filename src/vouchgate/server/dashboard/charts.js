@@ -64,7 +64,7 @@ function timeline(stats, width) {
   const saved = stats.unpriced_requests < stats.requests ? "saved_on_priced_usd" : "saved_usd";
   const lines = [
     { field: saved, style: "", name: "running total" },
-    { field: "projected_saved_usd", style: "dashed", name: "if shadow routes were active" },
+    { field: "projected_saved_usd", style: "dashed", name: "shadow routes alone, if active" },
   ]
     .filter(({ style }) => !style || stats.shadow?.decided)
     .map((line) => ({ ...line, points: runningTotal(periods, step, line.field) }))

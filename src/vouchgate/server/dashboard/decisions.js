@@ -46,7 +46,7 @@ function narrowList(filters) {
 }
 
 function drawList() {
-  draw("decisions", (decisions) => decisions.length > 0 && decisionTable(decisions), list.decisions);
+  draw("decisions", decisionTable, list.decisions, when(Date.now(), DAY));
   draw("list-end", listEnd, list.decisions.length, list.hasMore, list.isBehind);
 }
 
@@ -55,13 +55,14 @@ function listEnd(count, hasMore, isBehind) {
   return [
     muted(count ? `${extent} ` : "No decision matches."),
     hasMore && button({ id: "older" }, showOlder, "Show older"),
-    isBehind && [" ", button({ id: "newest" }, backToNewest, "Show the newest")],
+    isBehind && [" Newer ones have come. ", button({ id: "newest" }, backToNewest, "Show the newest")],
   ];
 }
 
-function decisionTable(decisions) {
+function decisionTable(decisions, today) {
+  if (!decisions.length) return null;
   const link = ({ id, time }) => {
-    const isToday = when(time, DAY) === when(Date.now(), DAY);
+    const isToday = when(time, DAY) === today;
     return html("a", { id: `row-${id}`, href: `#${id}` }, isToday ? when(time, SECOND) : when(time, DAY, MINUTE));
   };
   const reason = ({ tier, reason, shadow_reason, outcome }) => [
@@ -72,15 +73,15 @@ function decisionTable(decisions) {
   // Rounded down, so that a score that fell short never looks as if it had passed.
   const score = ({ score }) => score !== null && fixed(Math.floor(score * 1000 + 1e-9) / 1000, 3);
   const columns = [
-    ["Time", "", (one) => [link(one), html("small", { class: "narrow muted" }, one.route)]],
+    ["Time", "", (one) => [link(one), onPhones(one.route)]],
     ["Route", "wide name", (one) => one.route],
-    ["Reason", "", reason],
+    ["Reason", "", (one) => [reason(one), onPhones("est. saving ", saving(one.saved_usd))]],
     ["Model", "wide name", (one) => one.model],
     decisions.some((one) => one.task) && ["Task", "wide task", (one) => one.task],
     ["Branch", "wide", (one) => one.branch],
     ["Score", "wide number", score],
     ["Took", "wide number", (one) => duration(one.seconds)],
-    ["Est. saving", "number", (one) => saving(one.saved_usd)],
+    ["Est. saving", "wide number", (one) => saving(one.saved_usd)],
   ];
   return table(columns.filter(Boolean), decisions);
 }

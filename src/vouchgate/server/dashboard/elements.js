@@ -14,13 +14,13 @@ const html = (tag, attributes, ...children) =>
 const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// The focus moves to the new element that has the id of the one that held it.
+// The focus moves to the new element that has the id of the one that held it, or else stays near.
 function fill(id, ...children) {
-  const focused = document.activeElement.id;
-  byId(id).replaceChildren();
-  filled(byId(id), {}, children);
-  if (focused) byId(focused)?.focus({ preventScroll: true });
-  return byId(id);
+  const [part, focused] = [byId(id), document.activeElement];
+  part.replaceChildren();
+  filled(part, {}, children);
+  if (!focused.isConnected) (byId(focused.id) ?? Object.assign(part, { tabIndex: -1 })).focus({ preventScroll: true });
+  return part;
 }
 
 const drawn = new Map();
@@ -63,6 +63,9 @@ function offer(id, values, chosen) {
 
 const muted = (...text) => html("span", { class: "muted" }, text);
 
+// Stands in for a column that a narrow screen has no room for.
+const onPhones = (...text) => html("small", { class: "narrow muted" }, text);
+
 const headline = (tone, ...text) => html("strong", { class: `headline ${tone}` }, text);
 
 // The gateway's own sentences put names in backticks.
@@ -82,12 +85,13 @@ function table(columns, items) {
   );
 }
 
+// `toFixed` rounds as `vouchgate stats` does, and `toLocaleString` alone does not.
 const fixed = (value, places) =>
-  value.toLocaleString("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });
+  Number(value.toFixed(places)).toLocaleString("en-US", { minimumFractionDigits: places });
 
 const whole = (count) => fixed(count, 0);
 
-const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 
 function percent(share) {
   if (share === null) return "–";
@@ -102,7 +106,7 @@ function dollars(amount) {
   return `${amount < 0 && size ? "−" : ""}$${fixed(size, places)}`;
 }
 
-const saving = (amount) => html("span", { class: amount < 0 ? "loss" : "" }, dollars(amount));
+const saving = (amount) => html("span", { class: amount < 0 ? "amount loss" : "amount" }, dollars(amount));
 
 function duration(seconds) {
   if (seconds === null) return "–";

@@ -3,20 +3,15 @@
 let opener = ""; // the id of what had the focus before the dialog
 
 async function openDecision() {
-  const { hash } = location;
-  if (!hash || !shown) return byId("dialog").close();
+  if (!location.hash || !condition) return byId("dialog").close();
   if (!byId("dialog").open) opener = document.activeElement.id;
-  let content;
-  try {
-    content = await linkedDecision(hash.slice(1));
-  } catch (error) {
-    if (error instanceof Refused) return askForKey(error.message);
-    content = html("p", { class: "warning" }, prose(error.message));
-  }
-  if (location.hash !== hash || !shown) return;
-  fill("explanation", content);
+  const waiting = fill("explanation", muted("Loading…")).firstChild;
   fill("link-copied");
   byId("dialog").showModal();
+  const content = await linkedDecision(location.hash.slice(1)).catch((error) =>
+    error instanceof Refused ? askForKey(error.message) : html("p", { class: "warning" }, prose(error.message)),
+  );
+  if (waiting.isConnected) fill("explanation", content);
 }
 
 // A link in a sentence often takes the next punctuation mark along.
@@ -28,17 +23,20 @@ async function linkedDecision(text) {
 }
 
 function onDialogClosed() {
-  if (!shown || byId("dialog").open) return; // the link has to outlast signing in
+  if (!condition || byId("dialog").open) return; // the link has to outlast signing in
   history.replaceState(null, "", location.pathname + location.search);
   if (opener) byId(opener)?.focus();
 }
 
 function rating(id, given, problem) {
-  const rate = (good) =>
+  const rate = (good) => {
+    const place = byId("rating"); // by the time of the answer, another decision may be open
+    const show = (...state) => place.isConnected && fill("rating", rating(id, ...state));
     send("POST", "feedback", { id, good }).then(
-      () => fill("rating", rating(id, good)),
-      (error) => (error instanceof Refused ? askForKey(error.message) : fill("rating", rating(id, given, error))),
+      () => show(good),
+      (error) => (error instanceof Refused ? askForKey(error.message) : show(given, error)),
     );
+  };
   const choice = (good, name) =>
     button({ id: `rate-${name.toLowerCase()}`, "aria-pressed": given === good }, () => rate(good), name);
   const result = problem ? problem.message : given !== null && `Rated ${given ? "good" : "bad"}.`;
@@ -47,27 +45,28 @@ function rating(id, given, problem) {
 
 function traceTable(trace) {
   const total = Math.max(...trace.map((one) => one.start_seconds + one.seconds)) || 1;
-  const bar = ({ stage, skipped, start_seconds, seconds }) => {
+  const bar = ({ skipped, start_seconds, seconds }) => {
     if (skipped || start_seconds === null) return null;
     const width = Math.max(seconds / total * 100, 1);
     const x = Math.min(start_seconds / total * 100, 100 - width);
     const track = { class: "track", viewBox: "0 0 100 10", preserveAspectRatio: "none", "aria-hidden": "true" };
-    return svg("svg", track, svg("rect", { class: stage === "serve" ? "capable" : "local", x, width, height: 10 }));
+    return svg("svg", track, svg("rect", { x, width, height: 10 }));
   };
   const result = ({ skipped, result, supports, model, server }) => [
     skipped
       ? html("span", { class: "muted" }, prose(`skipped: ${skipped}`))
-      : html("span", { class: { true: "for", false: "against" }[supports] ?? "" }, result),
+      : html("span", { class: { true: "for", false: "against" }[supports] ?? "" }, prose(result ?? "")),
     model && html("span", { class: "muted" }, ` ${model}${server ? ` at ${server}` : ""}`),
   ];
+  const took = (one) => !one.skipped && duration(one.seconds);
   const columns = [
     ["Stage", "", (one) => html("code", {}, one.stage)],
     ["When", "", bar],
-    ["Result", "prose", result],
+    ["Result", "prose", (one) => [result(one), onPhones(took(one))]],
     ["Cost", "wide number", (one) => one.target && dollars(one.cost_usd)],
-    ["Took", "number", (one) => !one.skipped && duration(one.seconds)],
+    ["Took", "wide number", took],
   ];
-  return html("div", { id: "trace" }, table(columns, trace));
+  return html("div", { id: "trace", class: "scroll" }, table(columns, trace));
 }
 
 function explanation(found) {
@@ -87,7 +86,7 @@ function explanation(found) {
     ["Cached", "wide number", tokens("cache_read_tokens")],
     ["Out", "number", tokens("output_tokens")],
     ["Cost", "number", (call) => dollars(call.cost_usd)],
-    ["Took", "number", (call) => duration(call.seconds)],
+    ["Took", "wide number", (call) => duration(call.seconds)],
   ];
   const source = `${found.id} to ${found.route}, ${when(found.time, DAY, SECOND)}`;
   return [

@@ -1,5 +1,7 @@
-// Calls to the gateway. Paths are relative, so that the page works under a proxy's prefix.
+// Calls to the gateway.
 
+// Under the page's own path, which may be a proxy's prefix, with or without its last slash.
+const API = `${location.origin}${location.pathname.replace(/\/$/, "")}/v1/`;
 const KEY = "vouchgate-key";
 const READ_MS = 30_000;
 
@@ -8,7 +10,7 @@ class Refused extends Error {}
 async function call(path, options = {}) {
   const key = sessionStorage.getItem(KEY);
   const headers = { ...options.headers, ...(key && { "x-vouchgate-key": key }) };
-  const response = await fetch(`v1/${path}`, { ...options, headers }).catch(() => {
+  const response = await fetch(API + path, { ...options, headers }).catch(() => {
     throw new Error("The gateway does not answer.");
   });
   if (response.ok) return response;

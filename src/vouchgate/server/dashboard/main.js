@@ -6,7 +6,9 @@ const USUAL_VIEW = { route: "", since: "24h", reason: "", outcome: "" };
 const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 let view = viewInAddress();
-let shown = null; // the figures on the page: their query, `stats`, `condition` and time
+let condition = null; // as the gateway last gave it; null until the viewer is let in
+let shown = null; // the figures on the page: their query, `stats` and time
+let problem = "";
 let loads = 0;
 let timer;
 
@@ -33,9 +35,13 @@ async function load() {
   const slow = setTimeout(() => mine === loads && tell("The gateway is slow to answer."), PATIENCE_MS);
   showView();
   try {
-    const found = await fetchAll(totalsQuery(), listQuery());
+    // Apart from the figures, because an admin needs the kill switch most when those cannot be had.
+    const present = await fetchCondition();
     if (mine !== loads) return;
-    show(found);
+    showCondition(present);
+    const found = await fetchFigures(totalsQuery(), listQuery());
+    if (mine !== loads) return;
+    showFigures(found);
   } catch (error) {
     if (mine !== loads) return;
     report(error);
@@ -46,20 +52,24 @@ async function load() {
   timer = setTimeout(() => document.hidden || load(), REFRESH_MS);
 }
 
-async function fetchAll(query, ofList) {
-  const paths = ["condition", `stats?${query}`, `decisions?${ofList}`];
-  const [condition, stats, newest] = await Promise.all(paths.map(getJson));
+async function fetchCondition() {
+  const found = await getJson("condition");
   // Where callers need no key, the gateway takes any as a caller's own credential.
-  const isStranger = sessionStorage.getItem(KEY) && !condition.knows_key && !condition.is_admin;
+  const isStranger = sessionStorage.getItem(KEY) && !found.knows_key && !found.is_admin;
   if (isStranger && !(await getJson("decisions?limit=1")).decisions.length) {
     throw new Refused("That is not an admin key.");
   }
-  return { query, ofList, condition, stats, newest, time: Date.now() };
+  return found;
+}
+
+async function fetchFigures(query, ofList) {
+  const [stats, newest] = await Promise.all([`stats?${query}`, `decisions?${ofList}`].map(getJson));
+  return { query, ofList, stats, newest, time: Date.now() };
 }
 
 // The controls, at once. Figures of another view are hidden until theirs have come.
 function showView() {
-  const { stats, condition } = shown ?? {};
+  const stats = shown?.stats;
   const routes = [...(condition?.routes ?? []).map(({ id }) => id), ...(stats?.routes ?? []).map(({ route }) => route)];
   offer("route", routes, view.route);
   offer("reason", Object.keys(stats?.meanings ?? {}), view.reason);
@@ -72,29 +82,38 @@ function showView() {
   for (const part of document.querySelectorAll(".totals")) part.ariaBusy = totalsWait;
   byId("list-rows").ariaBusy = listWaits;
   fill("updated", totalsWait || listWaits ? "Loading…" : `Last updated ${when(shown.time, SECOND)}`);
+  if (condition) draw("health", health, totalsWait ? null : mishaps(stats), condition, Boolean(problem));
 }
 
-function show(found) {
-  const [{ stats, condition }, isFirst] = [found, !shown];
-  shown = found;
-  tell("");
+function showCondition(present) {
+  const isFirst = !condition;
+  condition = present;
   showSignIn(false);
   byId("change-key").hidden = condition.is_admin && !sessionStorage.getItem(KEY);
   fill("change-key", sessionStorage.getItem(KEY) ? "Change key" : "Enter a key");
-  const routes = condition.routes.filter(({ id }) => !view.route || id === view.route);
-  draw("loss", quality, stats.loss, routes, stats.feedback, stats.outside_account);
-  draw("saving", savings, { ...stats, since: null });
-  draw("health", health, stats.outcomes, condition);
-  draw("warnings", notes, stats.notes.filter(({ warning }) => warning));
-  draw("notes", notes, stats.notes.filter(({ warning }) => !warning));
+  byId("own").hidden = condition.is_admin;
+  byId("no-ledger").hidden = hasLedger();
   showAdmin(condition);
   showAsking(condition);
-  byId("empty").hidden = stats.requests > 0;
+  showView();
+  if (isFirst) openDecision();
+}
+
+const hasLedger = () => condition.retention_days !== null;
+
+function showFigures(found) {
+  const { stats } = (shown = found);
+  const routes = condition.routes.filter(({ id }) => !view.route || id === view.route);
+  const kept = hasLedger() ? [{ text: `The ledger keeps a request for ${counted(condition.retention_days, "day")}.` }] : [];
+  draw("loss", quality, stats.loss, routes, stats.feedback, stats.outside_account);
+  draw("saving", savings, { ...stats, since: null }, hasLedger());
+  draw("warnings", notes, stats.notes.filter(({ warning }) => warning));
+  draw("notes", notes, [...stats.notes.filter(({ warning }) => !warning), ...kept]);
+  byId("empty").hidden = stats.requests > 0 || !hasLedger();
   byId("report").hidden = !stats.requests;
   if (stats.requests) showReport(stats);
   showNewest(found.ofList, found.newest);
-  showView();
-  if (isFirst) openDecision();
+  tell("");
 }
 
 const notes = (some) => some.map(({ text, warning }) => html("p", { class: warning ? "warning" : "" }, prose(text)));
@@ -102,8 +121,8 @@ const notes = (some) => some.map(({ text, warning }) => html("p", { class: warni
 function showReport(stats) {
   draw("tiles", tiles, { ...stats, since: null });
   draw("reasons", reasons, stats.reasons, stats.shadow, stats.meanings);
-  draw("days", dayTable, stats.days);
-  draw("keys", keyTable, stats.keys);
+  draw("days", dayTable, stats.days, partDay(stats.since));
+  draw("keys", keyTable, stats.keys, stats.requests);
   draw("routes", routeTable, stats.routes);
   draw("scores", scoreCharts, stats.scores);
   drawTimeline();
@@ -119,9 +138,12 @@ function drawTimeline() {
   draw("timeline", timeline, { ...shown.stats, since: null }, byId("timeline").clientWidth);
 }
 
-function tell(problem) {
-  const age = problem && shown && ` The figures are from ${when(shown.time, SECOND)}, and may be out of date.`;
-  fill("problem", prose(problem), age).hidden = !problem;
+function tell(text) {
+  problem = text;
+  const age = text && shown && ` The figures are from ${when(shown.time, SECOND)}, and may be out of date.`;
+  draw("problem", prose, text + (age || ""));
+  byId("problem").hidden = !text;
+  showView();
 }
 
 const report = (error) => (error instanceof Refused ? askForKey(error.message) : tell(error.message));
@@ -132,19 +154,18 @@ function showSignIn(isNeeded) {
 }
 
 // Nothing that the last key could see stays in the page.
-function askForKey(problem) {
+function askForKey(why) {
   loads += 1; // drops a load that is under way
   clearTimeout(timer);
   sessionStorage.removeItem(KEY);
-  [shown, list] = [null, NO_LIST];
+  [condition, shown, list] = [null, null, NO_LIST];
   byId("dialog").close();
   eraseAll();
   for (const id of ["explanation", "asked", "acted"]) fill(id);
   byId("question").value = "";
-  showView();
   showSignIn(true);
   byId("key").focus();
-  tell(problem);
+  tell(why);
 }
 
 function signIn(event) {
@@ -153,6 +174,7 @@ function signIn(event) {
   byId("key").value = "";
   if (/[^!-~]/.test(key)) return askForKey("A key has only ASCII letters, digits and marks.");
   if (key) sessionStorage.setItem(KEY, key);
+  tell("");
   load();
 }
 
@@ -172,6 +194,7 @@ byId("sign-in").onsubmit = signIn;
 byId("change-key").onclick = () => askForKey("");
 byId("csv").onclick = () => download("csv");
 byId("json").onclick = () => download("json");
+byId("route").addEventListener("change", askThroughViewedRoute);
 byId("reload").onclick = () => act("POST", "reload", {}, reloadResult);
 byId("ask").onsubmit = ask;
 byId("copy-command").onclick = () => copy(byId("command").textContent, "command-copied");

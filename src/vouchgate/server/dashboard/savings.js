@@ -8,20 +8,28 @@ function known(figures, name) {
 
 function knownSaving({ requests, unpriced_requests: unpriced, saved_usd, saved_on_priced_usd }) {
   if (!unpriced || unpriced === requests) return saving(saved_usd);
-  const coverage = html("small", {}, ` on ${whole(requests - unpriced)} of ${whole(requests)} requests`);
-  return html("span", {}, saving(saved_on_priced_usd), coverage);
+  const coverage = html("small", {}, `on ${whole(requests - unpriced)} of ${whole(requests)} requests`);
+  return html("span", {}, saving(saved_on_priced_usd), " ", coverage);
 }
 
-function savings(stats) {
+function savings(stats, isRecorded) {
+  if (!isRecorded) return [headline("muted", "Not recorded"), stats.caps.map(cap)];
   const cost = (name, amount) => amount > 0 && `${name} ${dollars(amount)}`;
   const overheads = [
     cost("verifiers", stats.verifiers_usd),
     cost("audits", stats.audits_usd),
     cost("wasted attempts", stats.wasted_attempts_usd),
   ].filter(Boolean);
+  const [spent, baseline] = [known(stats, "spent"), known(stats, "baseline")];
+  const sums = [
+    spent !== "unknown" && `Spent ${spent}. `,
+    baseline === "unknown"
+      ? "The capable model had no price for these requests."
+      : `Without the gate, the estimate is ${baseline}.`,
+  ];
   return [
     headline("", knownSaving(stats)),
-    html("p", {}, `Spent ${known(stats, "spent")}, against an estimated ${known(stats, "baseline")} without the gate.`),
+    html("p", {}, sums),
     overheads.length > 0 && html("p", { class: "muted" }, `That is net of ${overheads.join(", ")}.`),
     stats.caps.map(cap),
   ];
@@ -70,10 +78,10 @@ function tiles(stats) {
   ];
 }
 
-function breakdown(first, items, more = []) {
+function breakdown([title, style, name], items, more = []) {
   const columns = [
-    first,
-    ["Requests", "number", (one) => whole(one.requests)],
+    [title, style, (one) => [name(one), onPhones(counted(one.requests, "request"))]],
+    ["Requests", "wide number", (one) => whole(one.requests)],
     ["Local", "wide number", (one) => percent(one.local + one.capable ? one.local / (one.local + one.capable) : null)],
     ...more,
     ["Spent", "number", (one) => known(one, "spent")],
@@ -82,14 +90,27 @@ function breakdown(first, items, more = []) {
   return table(columns, items);
 }
 
-// At noon and with no zone, a date is the same day wherever it is read.
-const dayTable = (days) =>
-  breakdown(["Day", "", ({ day }) => when(`${day}T12:00`, { weekday: "short" }, DAY)], days.toReversed());
+// The day that a period such as the last 24 hours has only the end of.
+function partDay(since) {
+  const start = new Date(since);
+  return since && start.getHours() + start.getMinutes() > 0 && start.toDateString();
+}
 
-function keyTable(keys) {
+function dayTable(days, part) {
+  const name = ({ day }) => {
+    const noon = new Date(`${day}T12:00`); // with no zone, so it is the same day wherever it is read
+    return [when(noon, { weekday: "short" }, DAY), noon.toDateString() === part && muted(" (part)")];
+  };
+  return breakdown(["Day", "", name], days.toReversed());
+}
+
+function keyTable(keys, requests) {
   const named = Object.entries(keys).map(([name, figures]) => ({ name, ...figures }));
-  if (!named.length) return html("p", { class: "muted" }, prose("No request had a key of `[keys.NAME]`."));
-  return breakdown(["Key", "prose", (one) => one.name], named);
+  const rest = named.reduce((left, one) => left - one.requests, requests);
+  return [
+    named.length > 0 && breakdown(["Key", "prose", (one) => one.name], named),
+    rest > 0 && html("p", { class: "muted" }, prose(`${counted(rest, "request")} had no key of \`[keys.NAME]\`.`)),
+  ];
 }
 
 const routeTable = (routes) =>
