@@ -81,6 +81,7 @@ async def test_the_score_comes_from_real_logprobs_and_decides(servers, replies, 
 async def test_the_demo_can_stay_to_serve():
     async with serving("demo", "--small", "--serve", "Say hi.") as gateway:
         assert (await gateway.chat("Say hello.", model=ROUTE, max_tokens=8)).text
+        assert (await gateway.send("GET", "/v1/stats")).json["requests"] == 2
         gateway.process.terminate()
         assert await asyncio.wait_for(gateway.process.wait(), 30) == 0
 

@@ -4,6 +4,8 @@ import logging
 import time
 from collections import Counter
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import aiohttp
 from rich.console import Console
@@ -59,7 +61,8 @@ def run_demo(
         checker = run(_has_sandbox(console))
         samples = [*_SAMPLES, _CHECKED_SAMPLE] if checker else _SAMPLES
         show = _Show(console, questions if questions or agent else samples, agent=agent)
-        run(show.play(demo_config(first, second, checker=checker), serve_port))
+        with TemporaryDirectory() as folder:  # for the ledger that the dashboard reads
+            run(show.play(demo_config(first, second, checker=checker), serve_port, Path(folder)))
 
 
 async def _has_sandbox(console: Console) -> bool:
@@ -81,9 +84,9 @@ class _Show:
         self._handed_off = False
         self._serving = False
 
-    async def play(self, config: Config, serve_port: int | None) -> None:
+    async def play(self, config: Config, serve_port: int | None, data_dir: Path) -> None:
         async with (
-            listening(Gate(config, self._observe), "127.0.0.1", serve_port or 0) as url,
+            listening(Gate(config, self._observe, data_dir), "127.0.0.1", serve_port or 0) as url,
             aiohttp.ClientSession(url, timeout=aiohttp.ClientTimeout()) as client,
         ):
             for question in map(printable, self._questions):
@@ -102,6 +105,7 @@ class _Show:
             self._serving = True
             log.setLevel(logging.INFO)
             log.info('Listening on %s/v1 with the model "%s". Ctrl-C stops it.', url, ROUTE)
+            log.info("The dashboard is at %s/", url)
             await until_stopped()
 
     def _observe(self, trace: Trace) -> None:
