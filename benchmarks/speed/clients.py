@@ -24,7 +24,7 @@ def streamed(load):
 
 
 CHAT, MESSAGES, FAST, SLOW, SMALL = loads.PASSTHROUGH.values()
-STEP, ANSWER, _ = loads.GATED.values()
+STEP, ANSWER = loads.GATED["a served step"], loads.GATED["a verified answer"]
 SLOWLY = replace(CHAT, body=loads.chat_history("direct", "Go slowly.", loads.NONCE))
 LOADS = {  # each with its rounds, and the requests in one
     "history, Chat to Chat": (CHAT, 30, 64),
