@@ -138,9 +138,12 @@ def _is_exempt(url: URL, listed: str | None) -> bool:
 async def _dial(url: URL) -> Connection:
     loop = asyncio.get_running_loop()
     addresses = await loop.getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
-    connected = await aiohappyeyeballs.start_connection(
-        addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
-    )
+    try:
+        connected = await aiohappyeyeballs.start_connection(
+            addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
+        )
+    except OSError as error:  # the library keeps it in a cycle, which would hold the request too
+        raise type(error)(*error.args) from None
     return (await loop.create_connection(Connection, sock=connected))[1]
 
 

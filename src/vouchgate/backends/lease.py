@@ -76,7 +76,8 @@ class Lease:
                 else:
                     async with asyncio.timeout_at(deadline):
                         result = await work(self.model)
-            except TimeoutError:
+            except TimeoutError as late:
+                late.__traceback__ = None  # it leads to the timer's task, which keeps its error
                 # A judge is not to blame for an attempt that left it little time.
                 if had_fair_time or self._purpose is Purpose.ATTEMPT:
                     self._record(Fault.TIMEOUT, failed=True)

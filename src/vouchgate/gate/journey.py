@@ -107,8 +107,8 @@ class Journey:
         trace.evidence, trace.signals = {}, Signals()
 
     def end_local_work(self) -> None:
-        if self.labelling:
-            self.labelling.cancel()
+        if self.labelling and self.labelling.cancel():
+            self.labelling = None  # a cancelled task keeps its frames, which lead back here
         if not self.relay:
             self.lease = None
             self.plan.release()

@@ -112,8 +112,10 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         return error_response(_protocol_of(request), error, _REFUSAL_HEADERS.get(error.status))
     except BackendError as error:
         return error_response(_protocol_of(request), error)
-    except asyncio.CancelledError as cancellation:
-        return error_response(_protocol_of(request), request.app[_LOAD].error_for(cancellation))
+    except asyncio.CancelledError:
+        if not (shutdown := request.app[_LOAD].shutdown_error()):
+            raise
+        return error_response(_protocol_of(request), shutdown)
     except web.HTTPClientError as error:
         paths = ", ".join(
             sorted({resource.canonical for resource in request.app.router.resources()})
@@ -164,8 +166,9 @@ async def _complete(wire: Format, call: PlainCall | None, http: web.Request) -> 
     try:
         async with forward(gate, journey, call) if call else gate.serve(journey) as body:
             reply = await responder.send(body)
-    except asyncio.CancelledError as cancellation:
-        shutdown = http.app[_LOAD].error_for(cancellation)
+    except asyncio.CancelledError:
+        if not (shutdown := http.app[_LOAD].shutdown_error()):
+            raise
         return await responder.fail(shutdown) if reply is None else reply
     except RequestError as error:
         return await responder.fail(error)

@@ -54,10 +54,10 @@ class Load:
             handler.cancel()
         await self.drain(seconds)
 
-    def error_for(self, cancellation: asyncio.CancelledError) -> BackendError:
-        """What to tell a client that was cut off. Any other cancellation is raised again."""
+    def shutdown_error(self) -> BackendError | None:
+        """What to tell a cancelled handler's client. None if more than `cut_off` cancelled it."""
         if not self._is_cutting_off or _handler().uncancel():
-            raise cancellation
+            return None
         message = "The gateway shut down before this reply was complete. Try again."
         wait = {"retry-after": "1"}
         return BackendError(

@@ -96,6 +96,7 @@ class Responder:
     def close(self) -> None:
         if self._keeper:
             self._keeper.cancel()
+        self._keeper = None  # a cancelled task keeps its frames, which lead back here
 
     async def _write(self, block: bytes) -> None:
         self._written_at = self._loop.time()
