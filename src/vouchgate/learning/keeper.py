@@ -21,6 +21,8 @@ from vouchgate.state.store import Store, StoreAwayError
 
 log = logging.getLogger(__name__)
 
+Change = Callable[[Account], Account]
+
 # A live process keeps renewing its open audits, so those of a dead one soon count as lost.
 LEASE_SECONDS = 10
 _RENEWALS_PER_LEASE = 4
@@ -46,6 +48,9 @@ class Keeper:
         self._on_change = on_change
         self._stored: bytes | None = None
         self._one_at_a_time = asyncio.Lock()  # or a worker's requests would race each other
+        self._queued: list[Change] = []
+        self._applying: asyncio.Task[Book | None]  # those that are queued
+        self._must_read = False
         self._retry_at = 0.0
         self._open_audits: list[Audit] = []
         self._renewing: asyncio.Task[None] | None = None
@@ -67,14 +72,7 @@ class Keeper:
 
     async def read(self) -> Book | None:
         """The book as it stands now. None if the store is away."""
-        async with self._one_at_a_time:
-            if time.monotonic() < self._retry_at:
-                return None
-            (stored,) = await self._store.get([self._key], _KEPT_SECONDS)
-            if stored and self.book:
-                self._found(stored)
-            else:  # only a write tells an empty store from one that is away
-                self._stored = None
+        self._must_read = True
         return await self.change(lambda account: moves.expire(self._leased(account), time.time()))
 
     async def is_learning(self) -> bool:
@@ -144,27 +142,50 @@ class Keeper:
         finally:
             self._open_audits.remove(audit)
 
-    async def change(self, change: Callable[[Account], Account]) -> Book | None:
+    async def change(self, change: Change) -> Book | None:
         """Apply `change` to the newest account. None if the store is away."""
+        if not (self._queued or self._one_at_a_time.locked()):
+            return await self._apply([change])
+        # All that wait share one write. Singly, each would cost a whole turn of a busy event loop.
+        if not self._queued:
+            self._applying = asyncio.create_task(self._apply(self._queued))
+        self._queued.append(change)
+        return await asyncio.shield(self._applying)
+
+    def close(self) -> None:
+        if self._renewing:
+            self._renewing.cancel()
+
+    async def _apply(self, changes: list[Change]) -> Book | None:
         async with self._one_at_a_time:
+            if changes is self._queued:
+                self._queued = []
             if time.monotonic() < self._retry_at:
                 return None
+            if self._must_read:
+                await self._read_again()
             try:
-                while not await self._try(change):
+                while not await self._try(changes):
                     pass
             except StoreAwayError:
                 self._retry_at = time.monotonic() + _PAUSE_SECONDS
                 return None
             return self.book
 
-    def close(self) -> None:
-        if self._renewing:
-            self._renewing.cancel()
+    async def _read_again(self) -> None:
+        self._must_read = False
+        (stored,) = await self._store.get([self._key], _KEPT_SECONDS)
+        if stored and self.book:
+            self._found(stored)
+        else:  # only a write tells an empty store from one that is away
+            self._stored = None
 
-    async def _try(self, change: Callable[[Account], Account]) -> bool:
+    async def _try(self, changes: list[Change]) -> bool:
         """False if another process wrote first."""
         before = self.book if self.book and self._stored else await self._new_book()
-        account = change(before.account)
+        account = before.account
+        for change in changes:
+            account = change(account)
         if account is before.account and before is self.book:
             return True
         after = structs.replace(before, account=account, write_id=secrets.token_hex(8))
