@@ -110,6 +110,21 @@ NOT_UNDERSTOOD = [
     "def main():\n    print(double(3) == 6)\n    return 0\nsys.exit(main())",
     CASE.format("def ok(self): return double(3) == 6", "ok()"),
     "exec('assert double(3) == 6')",
+    "for line in ['double(3) == 6']:\n    eval(line)",
+    *(
+        f"def grade(f):\n    if f(3) != 6:\n        print('FAIL')\n{use}"
+        for use in ("grade(double)", "print(grade(double))", "score = grade(double)")
+    ),
+    LOOP + "got = double(n)\nassert got == want",
+    LOOP + "ok = double(n) == want\nassert ok",
+    "checks = [lambda: double(3) == 6]\nassert all(checks)",
+    "assert all([double(n) == 2 * n] for n in range(4))",
+    "assert map(lambda n: double(n) == 2 * n, range(4))",
+    "assert str(double(3) == 6)",
+    "assert 'double(3) == 6'",
+    "why = 'wrong'\nassert double(3) == 6 or why",
+    CASE.format("", "assertIsNotNone(double(3) == 6)"),
+    CASE.format("", "assertEqual(double(0), 0, double(3) == 6)"),
     "more = [(3, 6)]",
     "For 3 it should return 6.",
     "| n | result |\n|---|---|\n| 3 | 6 |",

@@ -150,6 +150,8 @@ ENDINGS = {
     "unittest.main": SPEC + THREE + "if __name__ == '__main__':\n    unittest.main()",
     "unittest.main, with no tests": "import unittest\nunittest.main()",
     "sys.exit": "import sys\ndef main():\n    return 0\nsys.exit(main())",
+    "exit": "def main():\n    pass\nexit(main())",
+    "a main of any name": "import sys\ndef run():\n    return 0\nsys.exit(run())",
     "SystemExit": "def main():\n    pass\nif __name__ == '__main__':\n    raise SystemExit(main())",
 }
 
@@ -169,6 +171,16 @@ async def test_each_version_in_an_answer_must_pass_unless_it_quotes_the_task():
     assert await Checker().check(TASK, fenced(WRONG, RIGHT)) == "failed"
     assert await Checker().check(TASK, fenced(RIGHT, RIGHT.replace("* 2", "+ n"))) == "passed"
     assert await Checker().check(f"Fix it.\n{WRONG}{TASK}", fenced(WRONG, RIGHT)) == "passed"
+
+
+@pytest.mark.parametrize("shape", ["Or rather:\n{}", "```text\n{}```", "```pycon\n{}```"])
+async def test_so_must_a_version_outside_the_python_blocks(shape):
+    for other, result in [(WRONG, "failed"), (RIGHT.replace("* 2", "+ n"), "passed")]:
+        assert await Checker().check(TASK, f"{fenced(RIGHT)}\n{shape.format(other)}") == result
+
+
+async def test_a_lambda_is_a_version_too():
+    assert await Checker().check(TASK, fenced("double = lambda n: n * n", RIGHT)) == "failed"
 
 
 async def test_code_in_reasoning_is_not_the_answer():

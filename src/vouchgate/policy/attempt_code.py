@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from vouchgate.conversation.thinking import without_thinking
+from vouchgate.policy.check_forms import Function
+from vouchgate.policy.check_roles import is_stub
 from vouchgate.policy.python_text import outdent, parse, pieces, starts_code, unix_lines
 from vouchgate.policy.task_checks import LONGEST_TEXT, read_task
 
@@ -100,10 +102,25 @@ def python_in(attempt: str, stubs: Mapping[str, str]) -> list[str]:
     ]
     if not fenced:
         blocks = list(filter(None, [_unfenced(text)]))
+    elif sum(len(_DEFINITION.findall(one)) for one in blocks) < len(_DEFINITION.findall(text)):
+        blocks = _other_versions(text, blocks) + blocks
     name = next(reversed([*stubs]), None)
     if name is None or any(_defines(name, block) for block in blocks):
         return blocks
     return [_completed(stubs[name], block) if _is_a_body(block) else block for block in blocks]
+
+
+def _other_versions(text: str, blocks: list[str]) -> list[str]:
+    """The blocks' functions, where prose or another kind of fence defines them differently."""
+    trees = [node for block in blocks for top in parse(block) or () for node in ast.walk(top)]
+    taken = {ast.dump(node): node.name for node in trees if isinstance(node, Function)}
+    names = set(taken.values())
+    return [
+        piece.text
+        for piece in pieces(text)
+        if isinstance(node := piece.node, Function) and node.name in names
+        if not is_stub(node) and ast.dump(node) not in taken
+    ]
 
 
 def _unfenced(text: str) -> str:

@@ -9,6 +9,7 @@ Definition = Function | ast.ClassDef
 _Container = ast.Tuple | ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp
 _AlwaysTrue = _Container | ast.GeneratorExp | ast.Lambda | ast.JoinedStr
 _Message = ast.JoinedStr | ast.BinOp | ast.Name | ast.Attribute | ast.Subscript | ast.Dict
+_TRUE_RESULTS = ("str", "repr", "format", "type", "map", "filter", "zip", "iter")
 _REPORTS = ("print", "pprint", "write", "debug", "info", "warn", "warning", "error")
 
 
@@ -111,6 +112,9 @@ def is_miswritten(node: ast.AST) -> bool:
     if isinstance(node, ast.Call) and callee(node) in ("assertTrue", "assertFalse") and node.args:
         test, *rest = node.args
         return _always_holds(test) or not all(_is_message(each, test) for each in rest)
+    if isinstance(node, ast.Call) and is_assertion(node):
+        unread = node.args if callee(node) == "assertIsNotNone" else node.args[2:]
+        return any(isinstance(each, ast.Compare) for each in unread)
     call = bare_call(node)  # without `with`, it checks nothing
     return call is not None and callee(call) == "assertRaises" and len(call.args) < 2
 
@@ -118,13 +122,26 @@ def is_miswritten(node: ast.AST) -> bool:
 def _always_holds(test: ast.expr) -> bool:
     match test:
         case ast.BoolOp(op=op, values=values):
-            has_constant = any(isinstance(one, ast.Constant) and one.value for one in values)
-            return (has_constant and isinstance(op, ast.Or)) or any(map(_always_holds, values))
+            has_excuse = isinstance(op, ast.Or) and any(map(_excuses, values))
+            return has_excuse or any(map(_always_holds, values))
         case ast.IfExp(body=body, orelse=other):  # `assert f(2) == 4 if ready else True`
             return any(isinstance(one, ast.Constant) or _always_holds(one) for one in (body, other))
         case ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]):
             return ast.dump(left) == ast.dump(right)
+        case ast.Call(ast.Name("all" | "any"), [ast.GeneratorExp(item) | ast.ListComp(item)]):
+            return _always_holds(item)
+        case ast.Call(ast.Name(name)):
+            return name in _TRUE_RESULTS and compares(test)
+        case ast.Constant(value=str()):
+            return True
     return isinstance(test, _AlwaysTrue)
+
+
+def _excuses(alternative: ast.expr) -> bool:
+    """As in `assert f(2) == 4 or message`."""
+    if isinstance(alternative, ast.Constant):
+        return bool(alternative.value)
+    return isinstance(alternative, ast.Name) or "print" in called_in(alternative)
 
 
 def _is_message(message: ast.expr | None, test: ast.expr) -> bool:

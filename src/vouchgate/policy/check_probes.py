@@ -99,8 +99,11 @@ class Prober:
         is_collecting = isinstance(on, ast.Name) and not is_report(node)
         for given in [*call.args, *call.keywords, *([on] if on else [])]:
             require(not compares(given))
-            require(is_collecting or not called_in(given) & self._roles.tested)
+            # The tested function itself may be handed to a harness that only prints.
+            uses = called_in(given) if given is on else names_in(given)
+            require(is_collecting or not uses & self._roles.tested)
         require(not callee(call).startswith(("skip", "xfail", "assert", "expect", "exec")))
+        require(callee(call) != "eval")
         return node
 
     def _branches(self, node: ast.If) -> None:

@@ -33,6 +33,8 @@ def has_stray_check(nodes: list[ast.stmt], roles: Roles) -> bool:
     everything = [child for node in nodes for child in ast.walk(node)]
     used = roles.tested.union(*map(names_in, nodes))
     ignored = {callee(bare_call(node)) for node in everything}
+    if any(isinstance(one, ast.Lambda) and _compares_a_result(one, roles) for one in everything):
+        return True  # no probe can show that it was called
     for node in nodes:
         if isinstance(node, Definition) and node.name not in roles.harness:
             speaks = has_condition(node) or any(map(is_report, ast.walk(node)))
@@ -48,7 +50,7 @@ def has_stray_check(nodes: list[ast.stmt], roles: Roles) -> bool:
     )
 
 
-def _compares_a_result(node: ast.stmt, roles: Roles) -> bool:
+def _compares_a_result(node: ast.AST, roles: Roles) -> bool:
     comparisons = (child for child in ast.walk(node) if isinstance(child, ast.Compare))
     return bool(called_in(*comparisons) & roles.tested)
 
@@ -83,26 +85,43 @@ class _Flow(ast.NodeVisitor):
         if not isinstance(node, ast.expr):
             self.generic_visit(node)
 
+    def generic_visit(self, node: ast.AST) -> None:
+        super().generic_visit(node)
+        if isinstance(node, ast.For | ast.While):  # its next round replaces what this one left
+            for line in ast.walk(node):
+                if isinstance(line, ast.Assign):
+                    self._require_no_loss(line.targets, line.value)
+
     def _call(self, call: ast.Call) -> None:
         if is_assertion(call) or callee(call) in self._roles.harness:
             self.unchecked -= names_in(call)
         elif isinstance(call.func, ast.Attribute):
             self._pass_on(names_in(call.func), ast.Tuple(call.args, ast.Load()))
 
-    def _assign(self, targets: list[ast.expr], value: ast.expr) -> None:
+    def _require_no_loss(self, targets: list[ast.expr], value: ast.expr) -> None:
         replaced = {target.id for target in targets if isinstance(target, ast.Name)}
         require(not replaced & self.unchecked - names_in(value))
+
+    def _assign(self, targets: list[ast.expr], value: ast.expr) -> None:
+        self._require_no_loss(targets, value)
         self._pass_on({name for target in targets for name in _holders(target)}, value)
 
     def _pass_on(self, holders: set[str], value: ast.expr) -> None:
         read = names_in(value)
-        is_result = read & self.unchecked or called_in(value) & self._roles.tested
+        is_result = read & self.unchecked or _used_by_calls(value) & self._roles.tested
         if compares(value) or read & self._verdicts:
             self._verdicts |= holders
         if is_result:
             self._results |= holders
         if is_result or (compares(value) and read & self._results):
             self.unchecked = (self.unchecked - read) | (holders - {"self", "cls", "_"})
+
+
+def _used_by_calls(value: ast.expr) -> set[str]:
+    """What is called, or handed to another function to call."""
+    calls = [child for child in ast.walk(value) if isinstance(child, ast.Call)]
+    handed = (each for call in calls for each in call.args if isinstance(each, ast.Name))
+    return called_in(value) | {each.id for each in handed}
 
 
 def _holders(target: ast.expr) -> set[str]:

@@ -17,6 +17,7 @@ from vouchgate.policy.check_forms import (
     conditions,
     has_condition,
     is_assertion,
+    is_miswritten,
     require,
 )
 from vouchgate.policy.check_probes import Prober
@@ -201,7 +202,7 @@ def _script(
             used = names_in(node)
             is_needed = used & watched or used & variables & names
             may_check = has_condition(node) or (compares(node) and called_in(node))
-            if is_needed or may_check or "exec" in used:
+            if is_needed or may_check or is_miswritten(node) or used & {"exec", "eval"}:
                 script.append(item)
                 names |= used
             elif _is_table_of_cases(node):

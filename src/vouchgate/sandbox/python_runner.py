@@ -156,7 +156,8 @@ def run_block(source: str, names: Names) -> None:
         exec(compile(tree, "<attempt>", "exec"), names)
     except SystemExit as end:
         block_frame = traceback.extract_tb(end.__traceback__)[1]
-        is_at_end = (block_frame.lineno or 0) >= tree.body[-1].lineno and "main" in last
+        runs_main = re.search(r"main|[Ee]xit\([\w.]+\(", last)
+        is_at_end = (block_frame.lineno or 0) >= tree.body[-1].lineno and runs_main
         has_no_tests = end.code == NO_TESTS_RAN and "unittest.main" in last
         if not is_at_end or (end.code and not has_no_tests):
             raise
@@ -186,7 +187,9 @@ def run_attempt(order: Names, names: Names) -> tuple[Names, list[Names]]:
     for source in order["code"]:
         run_block(source, names)
         written = [node for node in statements([source]) if outline(node) not in quoted]
-        versions.append({name: names[name] for name in defined_in(written) if name in names})
+        lambdas = [node for node in written if isinstance(getattr(node, "value", 0), ast.Lambda)]
+        functions = defined_in(written).union(*map(bound_by, lambdas))
+        versions.append({name: names[name] for name in functions if name in names})
     assert all(vars(owner).get(name) is value for owner, name, value in tools)
     return {
         name: value
@@ -314,6 +317,7 @@ def main() -> None:
     report, pid, write, leave = os.dup(1), os.getpid(), os.write, os._exit
     module = types.ModuleType("__main__")
     sys.modules["__main__"] = module
+    vars(builtins).update(exit=sys.exit, quit=sys.exit)  # which Python's -S leaves out
     try:
         ran = run_checks(order, vars(module))
     except BaseException:  # noqa: BLE001
