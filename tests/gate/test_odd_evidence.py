@@ -8,7 +8,7 @@ from tests.support.agent import CLAIM
 from tests.support.histories import BASH, OK, run, step, user
 from tests.support.loss import QUICK, agreeing, idle, learn, loss_of
 from tests.support.odd_replies import body_of, documents, fields, odd_values, with_field
-from tests.support.samples import CHAT, MESSAGES, PATHS, question
+from tests.support.samples import CHAT, MESSAGES, PATHS, RESPONSES, question
 from tests.support.script import Say, score
 
 YES, PUSH = Say("yes"), Say(calls=[("bash", {"command": "git push origin main"})])
@@ -63,6 +63,17 @@ async def test_an_odd_readout_is_no_score_and_the_log_says_why(gateway, backend,
         result = await gateway.chat()
         assert (result.reason, result.score) == ("unverified", None)
     assert "targets.local: the readout reply is no evidence: it has no stop reason" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["response.output_item.done", "response.completed"])
+async def test_a_stream_that_ends_on_other_words_is_not_served(start, backend, kind):
+    gateway = await start(near={"format": RESPONSES}, task_typing=False)
+    events = documents(RESPONSES, Say("Paris"), True)
+    [place] = [p for p, was in fields(events) if was == "Paris" and events[p[0]]["type"] == kind]
+    for text, reason in [("Lyon", "unverified"), ("Paris\n", "verified")]:
+        body = body_of(RESPONSES, with_field(events, place, text), True)
+        backend.on(attempt=Say(body=body), deliberation="yes")
+        assert (await gateway.chat(stream=True)).reason == reason
 
 
 async def test_an_odd_or_cut_sample_or_comparison_is_no_agreement(start, backend):

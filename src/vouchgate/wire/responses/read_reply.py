@@ -120,6 +120,7 @@ class _Progress(Struct):
 
     position: int | None = None
     has_content: bool = False
+    texts: list[str] = []  # its deltas
 
 
 def decode_reply(body: bytes) -> list[Event]:
@@ -176,6 +177,7 @@ class _StreamDecoder:
             self._items |= dict.fromkeys((event.item_id, event.output_index), progress)
         if event.type in _DELTAS:
             progress.has_content = True
+            progress.texts.append(text)
             return [Delta(_DELTAS[event.type], text, read_logprobs(event.logprobs))]
         if progress.position is None or not text:
             self._is_odd |= bool(text) and "reasoning" not in event.type
@@ -184,8 +186,8 @@ class _StreamDecoder:
         return [CallDelta(progress.position, text)]
 
     def _complete(self, item: _Item, index: int | None) -> list[Event]:
-        self._inspect(item)
         progress = self._find(item.id, item.call_id, index)
+        self._inspect(item, progress)
         events = [] if progress else self._start(item, index)
         progress = progress or self._items[None]
         if progress.has_content:
@@ -197,8 +199,10 @@ class _StreamDecoder:
         text = given if isinstance(given, str) else dump(given or {}).decode()
         return [*events, CallDelta(progress.position, text)]
 
-    def _inspect(self, done: _Item) -> None:
+    def _inspect(self, done: _Item, progress: _Progress | None) -> None:
         self._is_odd |= done.is_odd
+        if done.type == "message" and progress and (streamed := "".join(progress.texts)):
+            self._is_odd |= any(part.text.strip() not in streamed for part in done.content or ())
         self._has_unfinished |= done.is_unfinished
 
     def finish(self, response: _Response, announced: str | None = None) -> list[Event]:
@@ -210,7 +214,7 @@ class _StreamDecoder:
         for index, item in enumerate(() if self._items else response.output or ()):
             events += self._start(item, index) + self._complete(item, index)
         for item in response.output or ():
-            self._inspect(item)
+            self._inspect(item, self._find(item.id))
         stop = Stop.UNKNOWN if status else None
         if status == "completed":
             stop = Stop.TOOL_CALLS if self._calls else Stop.END
