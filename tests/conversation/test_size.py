@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +24,16 @@ from vouchgate.conversation.size import PromptSize
 )
 def test_a_cut_prompt(text, reported, cut):
     assert PromptSize(decoded([user(text)])).was_cut(reported) is cut
+
+
+def test_a_long_prompt_takes_no_memory_for_each_word():
+    size = PromptSize(decoded([user(text := "ab \n" * 200_000)]))
+    tracemalloc.start()
+    tokens = size.likely
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert tokens == len(" ".join(text.split())) // 4
+    assert peak < 5 * len(text)
 
 
 @pytest.mark.parametrize(

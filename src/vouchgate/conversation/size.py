@@ -16,6 +16,8 @@ _USUAL_TOKEN_CHARACTERS = 5  # at most: counting is slow, and is spared where a 
 # Tokenizers take at most three digits at once, and a separator by itself.
 _NUMBER_TOKEN = re.compile(r"[0-9]{1,3}|(?<=[0-9])[,;.:|/-](?=[0-9])")
 _DIGIT_OR_SEPARATOR = re.compile(r"[0-9]|(?<=[0-9])[ ,;.:|/-](?=[0-9])")
+# Whole words. A list of all of a long prompt's would take twenty times its memory.
+_STRETCH = re.compile(r"\S.{0,65536}+\S*+", re.DOTALL)
 _USUAL_WINDOWS = tuple(2**power for power in range(10, 19))  # each is half of the next
 _KEPT_TOKENS = 4
 _WELL_UNDER = 0.75
@@ -55,7 +57,8 @@ class PromptSize:
 
     @cached_property
     def _collapsed(self) -> str:
-        return " ".join(" ".join(self._pieces).split())
+        stretches = _STRETCH.finditer(" ".join(self._pieces))
+        return " ".join(" ".join(stretch[0].split()) for stretch in stretches)
 
     @cached_property
     def high(self) -> int:
@@ -87,17 +90,21 @@ class PromptSize:
         """Did the server silently drop much of the prompt?"""
         if _is_where_cuts_end(reported_input, window):
             # That is seldom chance, so a likely estimate will do. Many models read digits singly.
-            singly = len(_DIGIT_OR_SEPARATOR.findall(self._collapsed))
+            singly = _count(_DIGIT_OR_SEPARATOR, self._collapsed)
             if reported_input < max(self.likely, singly) * _WELL_UNDER:
                 return True
         plausible = reported_input * _USUAL_TOKEN_CHARACTERS
         if plausible >= self._most_bytes or plausible >= self._length:
             return False
         text = self._collapsed
-        low = max(len(text) / 8, text.count(" "), len(_NUMBER_TOKEN.findall(text)))
+        low = max(len(text) / 8, text.count(" "), _count(_NUMBER_TOKEN, text))
         # A prompt can overflow a small window, and lose whole messages, while still short.
         smallest = min(_SMALLEST_CUT_PROMPT, window // 2) if window else _SMALLEST_CUT_PROMPT
         return low > smallest and reported_input < low / 2
+
+
+def _count(pattern: re.Pattern[str], text: str) -> int:
+    return sum(1 for _ in pattern.finditer(text))
 
 
 def _is_where_cuts_end(tokens: int, window: int | None) -> bool:

@@ -11,6 +11,7 @@ from vouchgate.conversation.text_calls import with_text_calls
 from vouchgate.errors import BackendError, Fault
 from vouchgate.evidence.judges import evidence_from
 from vouchgate.evidence.source import Case
+from vouchgate.offload import offload
 from vouchgate.policy.attempts import answer_text
 from vouchgate.wire import MESSAGES
 from vouchgate.wire.outbound import as_sample
@@ -29,13 +30,14 @@ async def sample(case: Case, route: GatedRoute) -> Reply | None:
 
     async def call(model: Model) -> Reply:
         size, window = PromptSize(request, model.target.system_prompt), await model.window()
-        if window and size.exceeds(window):
+        if window and await offload(size.exceeds, window):
             raise BackendError(Fault.OVERFLOW, "The prompt does not fit its window.")
         limit = request.max_tokens or model.default_limit
         limit = size.room_in(window, limit) if window and limit else limit
         buffered = await model.attempt(structs.replace(request, max_tokens=limit), Purpose.SAMPLE)
         usage = buffered.reply.usage if model.target.detect_truncation else None
-        if usage and size.was_cut(usage.input, window):
+        is_cut = await offload(size.was_cut, usage.input, window) if usage else False
+        if is_cut:
             raise BackendError(Fault.OVERFLOW, "The server cut the prompt.")
         return with_text_calls(buffered.reply, case.request)
 

@@ -148,7 +148,7 @@ class Attempt:
         if is_made_a_stream:
             buffered = structs.replace(buffered, sent=None)
         window, limit = await model.window(), request.max_tokens
-        if cut := self._lack_of_room(model, buffered.reply, window, limit):
+        if cut := await offload(self._lack_of_room, model, buffered.reply, window, limit):
             self.cut = cut
             raise BackendError(Fault.OVERFLOW, cut)
         return buffered
@@ -160,7 +160,7 @@ class Attempt:
     async def _fitted(self, model: Model) -> Request:
         window, limit = await model.window(), self._request.max_tokens or model.default_limit
         if limit and window:
-            limit = self._size(model.server).room_in(window, limit)
+            limit = await offload(self._size(model.server).room_in, window, limit)
         return structs.replace(self._request, max_tokens=limit, stream_usage=True)
 
     def _size(self, server: Server) -> PromptSize:
