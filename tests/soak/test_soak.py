@@ -54,10 +54,6 @@ class Soak:
         await self._called.wait()
         self.gateway.process.send_signal(signal.SIGHUP)
 
-    async def stats(self):
-        async with aiohttp.ClientSession() as self.gateway.session:
-            return (await self.gateway.send("GET", "/v1/stats")).json
-
     async def _connection(self, numbers):
         for ticket in map(Ticket.numbered, numbers):
             sending = asyncio.create_task(self.gateway.send("POST", ticket.path, json=ticket.body))
@@ -138,8 +134,9 @@ async def test_nothing_is_lost_or_leaked_under_faults(backend, tmp_path):
                 config.write_text(soak_config(backend.url, first + 1))
                 await soak.round(iter(range(first, REQUESTS, ROUNDS)))
                 levels.append(await soak.at_rest())
-            stats = await soak.stats()
             gateway.process.terminate()
+    async with serving(*command) as restarted:  # the first may have had an audit open to its end
+        stats = (await restarted.send("GET", "/v1/stats")).json
 
     print(f"\n{dict(soak.ends)}\nMB, tasks and sockets after each round: {levels}")
     assert soak.problems[:3] == []
