@@ -1,4 +1,4 @@
-"""SQLite files that are not as their user left them: deleted, replaced, or read-only."""
+"""SQLite files that are not as their user left them: deleted, emptied, replaced, or read-only."""
 
 import os
 import sqlite3
@@ -24,10 +24,14 @@ class OpenFiles:
         self._file, self._log, self._index = ((name, _identity(name)) for name in names)
 
     def are_gone(self) -> bool:
-        return not (_is_in_place(*self._file) and _is_in_place(*self._log))
+        return not (_is_in_place(*self._file, least_bytes=1) and _is_in_place(*self._log))
 
     def let_go(self, db: sqlite3.Connection) -> None:
         """Close `db`, and clear its log away: the next file of that name would take it as its."""
+        with suppress(OSError), _one_process_at_a_time(self._folder):
+            # Open connections would write their old pages into a file that was emptied.
+            if _is_in_place(*self._file) and not _is_in_place(*self._file, least_bytes=1):
+                Path(self._file[0]).resolve().unlink()
         with suppress(sqlite3.Error):
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # a file that was moved is then whole
         with suppress(OSError), _one_process_at_a_time(self._folder):
@@ -37,16 +41,16 @@ class OpenFiles:
         db.close()
 
 
-def _identity(name: str) -> tuple[int, int] | None:
+def _identity(name: str, least_bytes: int = 0) -> tuple[int, int] | None:
     try:
         found = os.stat(name)  # noqa: PTH116  # before every query, and `Path` costs twice as much
     except OSError:
         return None
-    return found.st_dev, found.st_ino
+    return (found.st_dev, found.st_ino) if found.st_size >= least_bytes else None
 
 
-def _is_in_place(name: str, identity: tuple[int, int] | None) -> bool:
-    return _identity(name) == identity
+def _is_in_place(name: str, identity: tuple[int, int] | None, least_bytes: int = 0) -> bool:
+    return _identity(name, least_bytes) == identity
 
 
 @contextmanager

@@ -123,6 +123,7 @@ async def test_rows_keep_their_order_of_arrival_through_a_step_back(path, clock)
     [
         ("rm ledger.db", ""),
         ("rm ledger.db*", ""),
+        (": > ledger.db", ""),
         ("rm -r $PWD", ""),
         ("rm ledger.db-*", "ab"),
         ("mv ledger.db moved.db", ""),
