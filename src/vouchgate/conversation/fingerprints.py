@@ -28,6 +28,7 @@ from vouchgate.conversation.request import Request
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 _pack = msgspec.msgpack.Encoder().encode  # it copies text, where JSON has to escape it
+_NOT_HASHED = (None, None, None)
 
 
 class Anchor(Struct, frozen=True):
@@ -38,7 +39,7 @@ class Anchor(Struct, frozen=True):
 
 
 class Fingerprints:
-    """The hashes of one history. Each message is hashed once, and only when needed."""
+    """The hashes of one history. A message is hashed when needed, and again only if it moves."""
 
     def __init__(self, request: Request) -> None:
         self._messages = request.messages
@@ -46,11 +47,16 @@ class Fingerprints:
         self._known = [self._hash.digest()]
 
     def through(self, count: int) -> str:
-        update, digest, known = self._hash.update, self._hash.digest, self._known
+        known = self._known
         for message in self._messages[len(known) - 1 : count]:
-            essence = _steady_essence if message.role in INSTRUCTING else _essence
-            update(_pack((message.role, essence(message.parts))))
-            known.append(digest())
+            before, after, digest = vars(message).get("hashed", _NOT_HASHED)
+            if before != known[-1]:
+                essence = _steady_essence if message.role in INSTRUCTING else _essence
+                after = self._hash.copy()
+                after.update(_pack((message.role, essence(message.parts))))
+                vars(message)["hashed"] = known[-1], after, (digest := after.digest())
+            self._hash = after
+            known.append(digest)
         return known[count].hex()
 
     def anchor(self, count: int) -> Anchor:

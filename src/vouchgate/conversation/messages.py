@@ -76,8 +76,11 @@ class ToolResult(_Decoded, frozen=True):
 Part = Text | Media | Reasoning | Refusal | ToolCall | ToolResult | Opaque
 
 
-class Message(_Decoded, frozen=True):
-    """One message of a history. Tool results stand alone, in messages whose role is `tool`."""
+class Message(_Decoded, frozen=True, dict=True, gc=True):
+    """One message of a history. Tool results stand alone, in messages whose role is `tool`.
+
+    A resent history reuses its messages, so their `vars` can keep what is slow to work out.
+    """
 
     role: Role
     parts: tuple[Part, ...]
