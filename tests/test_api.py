@@ -161,6 +161,7 @@ async def test_closing_waits_for_background_work(backend, tmp_path, is_patient):
         assert reader.latest().shadow_reason == ("unverified" if is_patient else None)
 
 
+@pytest.mark.slow
 async def test_a_dropped_gateway_ends_its_thread(backend):
     before = set(threading.enumerate())
     await vouchgate.Gateway(tomllib.loads(config_text(backend.url))).chat("gw", HI)

@@ -124,7 +124,9 @@ def test_a_wheel_runs_the_demo_and_its_base_install_is_light(tmp_path):
     page = "from vouchgate.server import dashboard; dashboard.page()"  # it reads all its files
     subprocess.run([tmp_path / ".venv/bin/python", "-c", page], cwd=tmp_path, check=True)
     assert not {"numpy", "xllamacpp", "gguf", "huggingface_hub", "redis"} & packages
-    (tmp_path / "vouchgate.toml").write_text(config_text("http://127.0.0.1:9") + IN_REDIS)
+    (tmp_path / "vouchgate.toml").write_text(
+        config_text("http://127.0.0.1:9", far={"api_key_env": None}) + IN_REDIS
+    )
     check = [tmp_path / ".venv/bin/vouchgate", "serve", "--dry-run"]
     refused = subprocess.run(check, cwd=tmp_path, capture_output=True, text=True)
     assert (refused.returncode, 'pip install "redis' in refused.stderr) == (2, True)

@@ -15,6 +15,8 @@ from vouchgate.cli import app
 from vouchgate.config import load_config
 from vouchgate.errors import ConfigError, VouchgateError
 
+pytestmark = pytest.mark.slow
+
 MODELS = {
     "local_model": "small",
     "judge_model": "small",

@@ -18,6 +18,8 @@ from vouchgate.config import load_config
 from vouchgate.errors import VouchgateError
 from vouchgate.observe.ledger.writer import Ledger
 
+pytestmark = pytest.mark.slow
+
 LEDGER = Path("data/ledger.db")
 COMMAND = ("calibrate", "--from-ledger", "--data-dir", "data", "--concurrency", "1")
 OUT = Path("calibration.json")

@@ -18,6 +18,8 @@ from vouchgate.cli import app
 from vouchgate.config import load_config
 from vouchgate.errors import VouchgateError
 
+pytestmark = pytest.mark.slow
+
 RESULTS = Path("sums.results.jsonl")
 FREE = {"price": {"input": 0, "output": 0}}
 DEAR = {"price": {"input": 0, "output": 1e6 / OUTPUT_TOKENS}}  # a dollar for each call

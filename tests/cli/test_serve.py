@@ -7,6 +7,8 @@ from tests.support.process import finished, serving
 from tests.support.script import error, score
 from vouchgate.cli.terminal import printable
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def config(backend, tmp_path):

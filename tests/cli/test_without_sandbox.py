@@ -34,6 +34,7 @@ def holds(output, phrases):
     return all(phrase in " ".join(output.split()) for phrase in phrases)
 
 
+@pytest.mark.slow
 async def test_start_up_warns(said, backend, tmp_path):
     config = tmp_path / "gate.toml"
     config.write_text(config_text(backend.url, checker=PYTHON))

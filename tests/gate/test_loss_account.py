@@ -65,6 +65,7 @@ async def test_it_first_serves_its_eightieth_answer_and_counts_as_the_backend_do
     assert loss["of_answers"]["estimate"] == 0 < loss["of_answers"]["upper"] <= 0.05
 
 
+@pytest.mark.slow
 async def test_a_judge_that_passes_everything_costs_only_savings(
     start, backend, seeded_lots, caplog, tmp_path
 ):
@@ -80,6 +81,7 @@ async def test_a_judge_that_passes_everything_costs_only_savings(
     assert (await loss_of(gateway))["state"] == "serving"
 
 
+@pytest.mark.slow
 async def test_the_cut_off_moves_to_where_the_good_answers_are(start, backend, seeded_lots):
     def easy(call):
         return "EASY" in call.text
@@ -97,6 +99,7 @@ async def test_the_cut_off_moves_to_where_the_good_answers_are(start, backend, s
     assert (await loss_of(gateway))["score"]["verdict"] == "better_than_chance"
 
 
+@pytest.mark.slow
 async def test_a_useless_score_is_named(start, backend, tmp_path):
     backend.on(attempt=lambda call: "1" if "even" in call.text else "2", serve="1")
     gateway = await start(tmp_path, **BOUNDED)

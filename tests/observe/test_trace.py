@@ -101,6 +101,7 @@ def with_a_new_source(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "copy"))
 
 
+@pytest.mark.slow
 async def test_a_new_source_is_one_file_and_one_line(with_a_new_source, backend, tmp_path):
     backend.on(attempt=["Paris", "PARIS"], readout=score(0.9))
     (config := tmp_path / "gate.toml").write_text(config_text(backend.url))

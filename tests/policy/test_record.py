@@ -86,6 +86,7 @@ sizes = st.sampled_from([1, 40, 700, 20_000])
 
 
 @given(st.lists(sizes, min_size=4, max_size=4), st.integers(0, 30), st.integers(1000, 16_000))
+@pytest.mark.slow
 def test_the_record_is_bounded(lengths, count, budget):
     rules, earlier, task, rest = ("<a " * length for length in lengths)
     history = [system(rules), *[user(earlier)] * count, *run(*[rest] * count, task=task)]

@@ -12,6 +12,8 @@ from tests.released.stored import Release
 from tests.support.gateway import ENVIRON, running_gateway
 from tests.support.redis_server import running_redis
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(release, backend, tmp_path):

@@ -27,6 +27,7 @@ def test_a_config_loads_with_the_same_values(release, name):
     assert losses(release.json("surface.json")["configs"][name], config) == []
 
 
+@pytest.mark.slow
 async def test_routes_headers_fields_metrics_and_log_lines_remain(release, backend, tmp_path):
     then = release.json("http.json")
     release.copy(tmp_path, "gate.toml", url=backend.url)

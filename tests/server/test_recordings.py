@@ -9,6 +9,8 @@ from tests.support.recordings import conversations, padded
 from tests.support.script import Say
 from vouchgate.wire import FORMATS
 
+pytestmark = pytest.mark.slow
+
 RECORDED = conversations()
 every_recording = pytest.mark.parametrize("name", RECORDED)
 every_format = pytest.mark.parametrize("format", FORMATS)

@@ -81,6 +81,7 @@ async def test_a_healthy_setup_costs_one_tiny_paid_call(doctor, backend):
     assert paid.body["max_completion_tokens"] == 16
 
 
+@pytest.mark.slow
 async def test_exit_statuses(doctor, backend, tmp_path):
     path = tmp_path / "gate.toml"
     for window, expected in ((WINDOW, 0), (WINDOW + 1, 1), (-1, 2)):

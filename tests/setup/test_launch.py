@@ -23,6 +23,8 @@ from vouchgate.setup.launch.clients import CLIENTS, Link, Run
 from vouchgate.setup.launch.running_gateway import running_gateway
 from vouchgate.setup.launch.tally import tally
 
+pytestmark = pytest.mark.slow
+
 STAND_IN = f"""#!{sys.executable} -IS
 import http.client, json, os, signal, sys
 

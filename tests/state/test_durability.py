@@ -9,6 +9,8 @@ from tests.support.histories import step
 from tests.support.process import serving
 from vouchgate.state import sqlite
 
+pytestmark = pytest.mark.slow
+
 WORK = long_run()
 MORE = [*WORK, *step("newer", "fresh output")]
 
