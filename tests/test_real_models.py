@@ -44,7 +44,10 @@ def replies(monkeypatch):
 
 
 @pytest.mark.embedded
-async def test_the_score_comes_from_real_logprobs_and_decides(servers, replies, stream):
+async def test_the_score_comes_from_real_logprobs_and_decides(
+    servers, replies, stream, monkeypatch
+):
+    monkeypatch.setattr("vouchgate.policy.questions._DELIBERATION_TOKENS", 64)  # it would use all
     scored = 0
     # On a busy machine, a stream that opened early would carry no decision in its headers.
     config = replace(demo_config(*servers, 45), server=Server(keepalive_seconds=3600))

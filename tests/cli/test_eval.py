@@ -18,8 +18,6 @@ from vouchgate.cli import app
 from vouchgate.config import load_config
 from vouchgate.errors import VouchgateError
 
-pytestmark = pytest.mark.slow
-
 RESULTS = Path("sums.results.jsonl")
 FREE = {"price": {"input": 0, "output": 0}}
 DEAR = {"price": {"input": 0, "output": 1e6 / OUTPUT_TOKENS}}  # a dollar for each call
@@ -115,6 +113,7 @@ async def test_a_gate_that_loses_money_is_told_so(backend):
 
 
 @pytest.mark.parametrize("scores", [RESULTS, "sums.csv"])
+@pytest.mark.slow
 async def test_calibrate_reads_the_results_and_the_route_loads_its_file(backend, scores):
     configure(backend, mode="shadow", local={"id": "@org/small"})
     ask(50)
@@ -151,6 +150,7 @@ async def test_a_second_run_asks_only_what_is_new(backend):
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.slow
 async def test_an_interrupt_loses_only_the_open_question(backend, stop, status):
     backend.on(serve=["1", "2", HANG, "3"])
     process = await spawn("eval", "sums.jsonl")

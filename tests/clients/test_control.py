@@ -17,6 +17,7 @@ import pytest
 from tests.clients.real import Claude, Codex, OpenCode, with_tools
 from tests.support.gateway import config_text, eventually
 from tests.support.ledger import PRICED
+from vouchgate.observe.ledger.reader import reading
 
 pytestmark = pytest.mark.clients
 
@@ -62,6 +63,11 @@ async def test_a_route_confines_every_model_name(serve, backend, tmp_path, kind,
     assert "and 0 requests by the capable model" in outcome.stderr.splitlines()[-1]
 
 
+def reasons_in(data):
+    with reading(data / "ledger.db") as ledger:
+        return [row.reason for row in ledger.rows()]
+
+
 async def test_claude_code_shows_the_status_line(backend, tmp_path):
     client = Claude(tmp_path)
     client.config.write_text(config_text(backend.url, **PRICED))
@@ -81,7 +87,9 @@ async def test_claude_code_shows_the_status_line(backend, tmp_path):
         **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
     )
     try:
-        await eventually(lambda: b"(requested)|thisrun:$0." in _STYLING.sub(b"", screen))
+        # Only the first line is drawn whole, and that may be for the request of a title.
+        await eventually(lambda: b")|thisrun:$0." in _STYLING.sub(b"", screen))
+        await eventually(lambda: "requested" in reasons_in(data))
         with closing(sqlite3.connect(data / "ledger.db")) as db, db:  # as a late row would
             db.execute("UPDATE decisions SET model = 'QQQQQQ'")
         await eventually(lambda: b"QQQQQQ" in screen)

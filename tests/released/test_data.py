@@ -12,8 +12,6 @@ from tests.released.stored import Release
 from tests.support.gateway import ENVIRON, running_gateway
 from tests.support.redis_server import running_redis
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def folder(release, backend, tmp_path):
@@ -25,6 +23,7 @@ def gateway_in(folder, config="gate.toml"):
     return running_gateway(vouchgate.load_config(folder / config, environ=ENVIRON), folder)
 
 
+@pytest.mark.slow
 async def test_the_ledger_gives_the_same_reports_and_takes_new_rows(release, backend, folder):
     then = release.json("ledger.json")
     release.restore(folder, "ledger")
@@ -40,6 +39,7 @@ async def test_the_ledger_gives_the_same_reports_and_takes_new_rows(release, bac
         assert row.json["baseline_usd"] == pytest.approx(then["next"]["baseline_usd"])
 
 
+@pytest.mark.slow
 async def test_commands_read_a_ledger_that_no_newer_gateway_has_opened(release, folder):
     then = release.json("ledger.json")["commands"]
     release.restore(folder, "ledger")
@@ -68,12 +68,14 @@ async def test_state_in_redis_is_honoured(version, release, backend, folder):
         await goes_on_as_it_did(release, backend, folder, in_redis=True)
 
 
+@pytest.mark.slow
 async def test_no_grade_is_paid_for_twice(release, backend, folder):
     release.restore(folder, "ledger", "grades")
     now = await observe.report_of(folder, *observe.FROM_LEDGER)
     assert (losses(release.json("grades.json"), now), backend.calls) == ([], [])
 
 
+@pytest.mark.slow
 async def test_shadow_rows_can_still_be_graded(release, backend, folder):
     release.restore(folder, "ledger")
     backend.on(grade=lambda call: "no" if "WRONG" in call.text else "yes")
@@ -89,6 +91,7 @@ async def test_a_calibration_file_takes_effect(release, backend, folder):
     assert losses(then["seen"], now) == []
 
 
+@pytest.mark.slow
 async def test_an_evaluation_resumes_without_a_call(release, backend, folder):
     def rows(text):
         return list(map(json.loads, text.splitlines()))

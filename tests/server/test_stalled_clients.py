@@ -30,13 +30,13 @@ def port_of(gateway):
 
 
 @contextmanager
-def asking_for_a_stream(gateway):
+def asking_for_a_stream(gateway, buffer_bytes=4096):
     """A socket with a small buffer, which nothing reads unless the test does."""
     messages = [{"role": "user", "content": "Hi"}]
     body = json.dumps({"model": "direct", "messages": messages, "stream": True})
     head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
     with socket.socket() as client:
-        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, buffer_bytes)
         client.connect(("127.0.0.1", port_of(gateway)))
         client.sendall(f"{head}\r\n\r\n{body}".encode())
         client.setblocking(False)
@@ -83,12 +83,13 @@ async def test_a_client_that_reads_slowly_gets_its_whole_reply(start, backend, m
     monkeypatch.setattr(listen, "UNREAD_SECONDS", 4.5)
     backend.on(serve=Say(body=long_stream(8192)))
     loop, reply, pauses = asyncio.get_running_loop(), bytearray(), 0
-    with asking_for_a_stream(await start()) as client:
+    # On some kernels, the clock never restarts for a buffer that is smaller than one segment.
+    with asking_for_a_stream(await start(), 2**16) as client:
         while not reply.endswith(b"\r\n0\r\n\r\n"):
             block = await loop.sock_recv(client, 2**16)
             assert block
             reply += block
-            if pauses < min(30, len(reply) // 2**14):
+            if pauses < min(30, len(reply) // 2**17):
                 pauses += 1
                 await asyncio.sleep(0.45)
     assert (reply.count(b"x" * 1024), b"[DONE]" in reply) == (8192, True)

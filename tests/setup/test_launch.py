@@ -23,8 +23,6 @@ from vouchgate.setup.launch.clients import CLIENTS, Link, Run
 from vouchgate.setup.launch.running_gateway import running_gateway
 from vouchgate.setup.launch.tally import tally
 
-pytestmark = pytest.mark.slow
-
 STAND_IN = f"""#!{sys.executable} -IS
 import http.client, json, os, signal, sys
 
@@ -85,6 +83,7 @@ def port_of(server):
     return urlsplit(server.url).port
 
 
+@pytest.mark.slow
 async def test_a_gateway_of_its_own(run, backend, gateway, tmp_path):
     """The one that is running has another capable model, so it would have another payer."""
     file = tmp_path / "gate.toml"
@@ -104,6 +103,7 @@ async def test_a_gateway_of_its_own(run, backend, gateway, tmp_path):
 
 
 @pytest.mark.parametrize("has_file", [False, True])
+@pytest.mark.slow
 async def test_a_running_gateway_needs_only_its_own_key(run, backend, start, tmp_path, has_file):
     gateway = await start(tmp_path / "its data", tables=GUARDED)
     await gateway.chat(headers={"x-vouchgate-key": "first-key"})
@@ -117,6 +117,7 @@ async def test_a_running_gateway_needs_only_its_own_key(run, backend, start, tmp
     assert "1 request by the capable model (commonest reason: unverified, 1)" in said[-1]
 
 
+@pytest.mark.slow
 async def test_the_client_decides_what_a_signal_means(run, backend, tmp_path):
     (tmp_path / "vouchgate.toml").write_text(config_text(backend.url))
     process = await run("--", "One?", "--wait", "Two?", "--wait", **ENVIRON)
@@ -133,6 +134,7 @@ async def test_the_client_decides_what_a_signal_means(run, backend, tmp_path):
     ("variables", "cause"),
     [({"PATH": "/nowhere"}, "npm install --global @anthropic-ai"), ({}, "`vouchgate init`")],
 )
+@pytest.mark.slow
 async def test_what_is_missing_is_named(run, variables, cause):
     status, _, (said,) = await ended(await run(**variables))
     assert status == 2
@@ -299,6 +301,7 @@ def test_codexs_own_settings_join_the_gateways_before_any_subcommand(given, pass
     assert launch("claude", arguments=given.split()).arguments[2:] == given.split()
 
 
+@pytest.mark.slow
 async def test_named_keys_a_local_passthrough_and_a_failure(run, backend, tmp_path):
     tables = {
         "routes.near": {"id": "near", "type": "passthrough", "target": "local"},
