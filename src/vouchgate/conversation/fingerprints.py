@@ -28,7 +28,8 @@ from vouchgate.conversation.request import Request
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 _pack = msgspec.msgpack.Encoder().encode  # it copies text, where JSON has to escape it
-_NOT_HASHED = (None, None, None)
+_NOT_HASHED = (b"", hashlib.sha256(), b"")
+_MOST_KEPT = 4000  # of one history. A hash takes more memory than a tiny message.
 
 
 class Anchor(Struct, frozen=True):
@@ -49,12 +50,14 @@ class Fingerprints:
     def through(self, count: int) -> str:
         known = self._known
         for message in self._messages[len(known) - 1 : count]:
-            before, after, digest = vars(message).get("hashed", _NOT_HASHED)
+            before, after, digest = getattr(message, "hashed", _NOT_HASHED)
             if before != known[-1]:
                 essence = _steady_essence if message.role in INSTRUCTING else _essence
                 after = self._hash.copy()
                 after.update(_pack((message.role, essence(message.parts))))
-                vars(message)["hashed"] = known[-1], after, (digest := after.digest())
+                digest = after.digest()
+                if len(known) <= _MOST_KEPT:
+                    vars(message)["hashed"] = known[-1], after, digest
             self._hash = after
             known.append(digest)
         return known[count].hex()
