@@ -170,6 +170,7 @@ async def test_a_dropped_gateway_ends_its_thread(backend):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+@pytest.mark.slow
 async def test_ctrl_c_and_a_forgotten_close_leave_a_whole_ledger(backend, tmp_path):
     backend.on(serve=["capable answer", HANG])
     (tmp_path / "gate.toml").write_text(config_text(backend.url))

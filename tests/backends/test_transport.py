@@ -180,6 +180,7 @@ WHOLE = {
 
 @pytest.mark.parametrize(("script", "connections"), WHOLE.values(), ids=WHOLE)
 @on_both_loops
+@pytest.mark.slow
 async def test_a_body_arrives_whole_and_only_a_clean_connection_is_reused(
     loop, rig, script, connections
 ):

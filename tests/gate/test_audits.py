@@ -59,6 +59,7 @@ GOOD, BAD, LOST = (1, 0, 0), (1, 1, 0), (1, 1, 1)
         ("Paris", {"audit": Say(refusal="No.")}, LOST, 0),
     ],
 )
+@pytest.mark.slow
 async def test_an_audits_result(learnt, backend, stream, attempt, script, result, grades):
     gateway = await learnt()
     backend.on(attempt=attempt, **script)
@@ -69,6 +70,7 @@ async def test_an_audits_result(learnt, backend, stream, attempt, script, result
 
 @pytest.mark.parametrize("client", [CHAT, MESSAGES, RESPONSES])
 @pytest.mark.parametrize("server", [CHAT, MESSAGES, RESPONSES])
+@pytest.mark.slow
 async def test_in_every_format(learnt, client, server, stream):
     gateway = await learnt(far={"format": server})
     result = await gateway.post(client, question(client, model="gw", stream=stream))
@@ -134,6 +136,7 @@ async def test_a_caller_who_cannot_pay_for_an_audit_gets_no_credit(learnt, backe
 
 
 @pytest.mark.parametrize("status", [402, 429])
+@pytest.mark.slow
 async def test_after_a_refused_audit_the_next_request_tests_the_way(learnt, backend, status):
     gateway = await learnt()
     for number in range(30):

@@ -45,6 +45,7 @@ PLACES = {
 
 @LABELS
 @pytest.mark.parametrize("place", PLACES)
+@pytest.mark.slow
 async def test_a_wrong_answer_never_passes_for_want_of_its_source(gateway, backend, place, label):
     backend.on(typing=label, attempt="At 18:15.")
     backend.on(readout=lambda call: score(0.01 if FACT in call.text else 0.99))

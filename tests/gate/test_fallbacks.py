@@ -57,6 +57,7 @@ def with_spare(start, other):
     ],
 )
 @pytest.mark.parametrize("route", ["gw", "direct"])
+@pytest.mark.slow
 async def test_a_failure_moves_on(with_spare, backend, stream, route, failure):
     backend.on(serve=failure)
     gateway = await with_spare()
@@ -424,6 +425,7 @@ def test_other_doubtful_chains_are_warned_of(options, words):
 @pytest.mark.parametrize("attempt", ["An answer.", error(500)])
 @pytest.mark.parametrize("serve", ["An answer.", error(500), error(400)])
 @pytest.mark.parametrize("spare", ["An answer.", error(500)])
+@pytest.mark.slow
 async def test_a_request_is_freed_without_the_cycle_collector(
     with_spare, backend, other, attempt, serve, spare
 ):

@@ -48,6 +48,7 @@ async def test_a_confirmed_call_is_served(start, backend, format, upstream, stre
     [FORCE, shell("git status"), "I would rather not.", error(500), HANG],
     ids=["differs", "reads", "talks", "fails", "hangs"],
 )
+@pytest.mark.slow
 async def test_an_unconfirmed_call_never_reaches_the_client(start, backend, stream, sample):
     backend.on(attempt=PUSH, sample=sample)
     gateway = await start(**GUARDED, deadline_seconds=0.3 if sample is HANG else 30)

@@ -40,6 +40,7 @@ def split(start, other):
 
 
 @pytest.mark.parametrize("seed", range(30))
+@pytest.mark.slow
 async def test_no_other_server_ever_sees_the_mark(split, backend, other, always_audits, seed):
     lots = random.Random(seed)
 

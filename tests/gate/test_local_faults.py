@@ -56,6 +56,7 @@ async def test_a_server_that_is_down_escalates(start):
 
 
 @pytest.mark.parametrize(("status", "tries"), [(502, 3), (503, 3), (504, 3), (500, 1), (429, 1)])
+@pytest.mark.slow
 async def test_local_calls_retry_only_outages(start, backend, status, tries):
     gateway = await start(near={"max_retries": 2})
     backend.on(attempt=error(status))

@@ -51,6 +51,7 @@ async def test_while_it_learns_no_client_waits_for_the_attempt(start, backend, s
     assert (loss["labels"]["escalation"]["good"], loss["audited"]) == (1, 0)
 
 
+@pytest.mark.slow
 async def test_it_first_serves_its_eightieth_answer_and_counts_as_the_backend_does(
     start, backend, seeded_lots
 ):
@@ -131,6 +132,7 @@ async def test_the_hard_rules_stay_and_their_answers_count(
 
 
 @pytest.mark.parametrize("approval", ["deliberation", "cloud", "check"])
+@pytest.mark.slow
 async def test_every_approval_passes_through_the_account(start, backend, tmp_path, approval):
     (tmp_path / "mine.py").write_text("def check(task, attempt):\n    return True\n")
     route = {
@@ -250,6 +252,7 @@ async def test_shadow_mode_reports_what_the_account_would_have_done(start, backe
     assert (await loss_of(await start(tmp_path, **QUICK)))["answers"] == 0
 
 
+@pytest.mark.slow
 async def test_it_is_shown_in_stats_explain_and_the_metrics(start, backend, tmp_path):
     gateway = await start(tmp_path, **QUICK, **PRICED)
     await learn(gateway)
@@ -280,6 +283,7 @@ async def test_one_caller_sees_the_state_but_not_everyones_counts(start, tmp_pat
     assert (theirs["state"], theirs["answers"], admins["answers"]) == ("learning", None, 1)
 
 
+@pytest.mark.slow
 async def test_feedback_is_kept_for_ones_own_requests_and_stays_out_of_the_account(start, tmp_path):
     async def say(key, **body):
         return await gateway.send("POST", "/v1/feedback", json=body, headers=bearer(key))

@@ -56,6 +56,7 @@ async def test_a_route_that_does_not_list_signs_leaves_a_loop_to_its_judge(gatew
     assert (await gateway.chat(stream=True)).reason == "verified"
 
 
+@pytest.mark.slow
 async def test_a_hard_kind_is_skipped_but_for_trials_and_then_resumes(start, backend, draws):
     draws(0)
     traffic, gateway = Traffic(backend, "readout"), await start(max_loss=0.5)

@@ -33,6 +33,7 @@ def test_the_one_telling_source_is_found_from_audits_alone():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_the_bound_holds_with_a_learner_that_is_taught_the_opposite(seed):
     stream, lost = Stream(seed, is_misled=True), 0
     for _ in range(800):

@@ -100,6 +100,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 async def test_a_reason_is_explained(start, backend, tmp_path, case):
     route, script, request, why, change = CASES[case]
     backend.on(**script)

@@ -36,6 +36,7 @@ async def command(*arguments, **streams):
 
 
 @pytest.mark.parametrize("served", [CHAT, MESSAGES, RESPONSES])
+@pytest.mark.slow
 async def test_a_replys_id_finds_its_decision(start, backend, tmp_path, served, stream):
     gateway = await start(tmp_path, near={"format": served}, far={"format": served})
     backend.on(deliberation="yes")
@@ -117,6 +118,7 @@ async def test_status_is_of_one_run(start, backend, tmp_path):
     os.close(writing)
 
 
+@pytest.mark.slow
 async def test_watch_waits_for_a_ledger_and_prints_text_as_text(start, tmp_path):
     process = await command("watch", "--data-dir", tmp_path)
     try:

@@ -144,6 +144,7 @@ async def test_a_file_that_cannot_be_used_is_left_alone(start, path, caplog, cau
     assert cause in caplog.text
 
 
+@pytest.mark.slow
 async def test_the_ledger_opens_whole_after_kill_9(backend, path):
     config = path.with_name("gate.toml")
     config.write_text(config_text(backend.url))

@@ -73,6 +73,7 @@ def test_a_passage_is_redacted_and_escaped_like_the_rest():
 
 
 @given(st.lists(st.integers(0, 1500), min_size=4, max_size=4), st.integers(1000, 16_000))
+@pytest.mark.slow
 def test_passages_stay_within_the_bound(lengths, budget):
     rules, earlier, task, rest = (
         " ".join(f"Gate {place}-{number}." for number in range(length + 1))

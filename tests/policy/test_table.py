@@ -123,6 +123,7 @@ garble = st.sampled_from([None, math.nan, math.inf, -1.0, 1.5, "yes", "0.9", [Tr
 
 @settings(max_examples=500)
 @given(cases, st.dictionaries(st.sampled_from(list(Check)), garble, min_size=1))
+@pytest.mark.slow
 def test_lost_or_garbled_evidence_never_turns_a_rejection_into_an_acceptance(case, damage):
     branch, signals, results, policy = case
     damaged = structs.replace(signals, **{check.value: odd for check, odd in damage.items()})

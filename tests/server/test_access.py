@@ -136,6 +136,7 @@ def test_keys_that_are_named_must_be_usable(value):
     assert "secret" not in str(raised.value)
 
 
+@pytest.mark.slow
 async def test_beyond_loopback_needs_keys_or_the_flag(backend, tmp_path):
     config = tmp_path / "gate.toml"
     config.write_text(config_text(backend.url))

@@ -54,6 +54,7 @@ async def models(gateway, count=1):
     return {result.headers[MODEL] for result in await asyncio.gather(*asking)}
 
 
+@pytest.mark.slow
 async def test_open_requests_finish_on_the_old_config_and_turn_state_stays(serve, backend):
     async with serve(**COMPACTED) as gateway:
         agent, history, go_on = Agent(gateway, backend), long_run(), asyncio.Event()
@@ -70,6 +71,7 @@ async def test_open_requests_finish_on_the_old_config_and_turn_state_stays(serve
         assert ((await under_way).headers[MODEL], (await under_way).status) == ("big", 200)
 
 
+@pytest.mark.slow
 async def test_a_bad_file_is_logged_and_changes_nothing(serve):
     async with serve() as gateway:
         for bad, words in (
@@ -90,6 +92,7 @@ async def test_a_bad_file_is_logged_and_changes_nothing(serve):
         assert await models(gateway) == {"bigger"}
 
 
+@pytest.mark.slow
 async def test_keys_and_limits_change_and_the_state_store_is_named(serve, tmp_path):
     tables = {
         "server": GUARDED["server"] | {"max_body_bytes": 200},
@@ -106,6 +109,7 @@ async def test_keys_and_limits_change_and_the_state_store_is_named(serve, tmp_pa
     assert not (tmp_path / "other.db").exists()
 
 
+@pytest.mark.slow
 async def test_a_target_keeps_its_slots(serve, backend):
     backend.on(attempt=HANG)
     async with serve(local={"max_concurrent": 1}) as gateway:

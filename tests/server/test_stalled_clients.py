@@ -53,6 +53,7 @@ async def test_headers_that_never_end_lose_their_connection(start, before):
     writer.close()
 
 
+@pytest.mark.slow
 async def test_a_client_that_waits_for_a_slow_model_is_kept(start, backend, monkeypatch):
     monkeypatch.setattr(listen, "HEADERS_SECONDS", 30)
     monkeypatch.setattr(listen, "UNREAD_SECONDS", 0.3)  # on the kernel's clock

@@ -203,6 +203,7 @@ async def test_response_events_fit_the_sdk_types_and_add_up(backend, gpt):
         (Say(refusal="No."), "refusal", None),
     ],
 )
+@pytest.mark.slow
 async def test_stop_reasons(backend, claude, gpt, stream, say, stop_reason, incomplete):
     backend.on(serve=say)
     assert (await message_from(claude, stream)).stop_reason == stop_reason

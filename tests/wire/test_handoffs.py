@@ -76,6 +76,7 @@ def seals(call):
 
 @with_each_rewrite
 @signing_formats
+@pytest.mark.slow
 async def test_reasoning_lasts_as_long_as_the_rewrite_it_was_made_under(
     start_in, connect, backend, format, route, stream
 ):

@@ -33,6 +33,7 @@ def test_every_profile_has_a_mock_with_a_source_and_can_be_named():
 
 @pytest.mark.parametrize("route", [NOTED, COMPACTED], ids=["note", "digest"])
 @pytest.mark.parametrize(("profile", "by_hand"), CHOSEN)
+@pytest.mark.slow
 async def test_a_handoff_of_another_models_steps(start, backend, stream, profile, route, by_hand):
     backend.extra_fields = {"cache_control"}
     backend.on(serve=obeying(RULES[profile], "capable answer"))
@@ -50,6 +51,7 @@ async def test_a_handoff_of_another_models_steps(start, backend, stream, profile
 
 @pytest.mark.parametrize("client", [MESSAGES, RESPONSES])
 @pytest.mark.parametrize("profile", RULES)
+@pytest.mark.slow
 async def test_a_run_goes_on_after_its_handoff(start, connect, backend, client, profile):
     backend.extra_fields = {"cache_control"}
     step = Say(calls=[("bash", {"command": "ls"})], reasoning="Hm.")

@@ -85,6 +85,7 @@ def with_unknown_fields(body, serials):
 @every_format
 @quickly
 @given(data=st.data())
+@pytest.mark.slow
 def test_a_request_keeps_its_unknown_fields_in_its_own_format(format, data):
     body = with_unknown_fields(data.draw(conversations(format)), count())
     request, wire = decoded(format, body), FORMATS[format]
@@ -103,6 +104,7 @@ def squeezed(texts):
 @every_format
 @quickly
 @given(data=st.data())
+@pytest.mark.slow
 def test_a_valid_conversation_is_valid_and_whole_in_every_format(format, data):
     given_ = accepted(format, body := data.draw(conversations(format)))
     request = decoded(format, body)

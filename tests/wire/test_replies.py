@@ -113,6 +113,7 @@ async def test_a_chat_client_sees_reasoning_as_plain_text(start_in, backend, ser
     assert result.json["choices"][0]["message"]["reasoning_content"] == "Hm."
 
 
+@pytest.mark.slow
 async def test_the_clients_vendor_would_take_the_reply_back(
     start_in, connect, backend, client, server, stream
 ):
@@ -134,6 +135,7 @@ async def test_the_clients_vendor_would_take_the_reply_back(
 @pytest.mark.parametrize(
     ("text", "kept"), [("\n\n" * 9, False), ("\n" * 13 + "Hi" + " " * 30, True)]
 )
+@pytest.mark.slow
 async def test_fault_15_no_blank_block_reaches_a_messages_client(
     start_in, connect, backend, server, stream, text, kept
 ):

@@ -154,6 +154,7 @@ def test_real_clients_requests_mean_the_same_in_any_order(monkeypatch):
 @pytest.mark.parametrize("name", FORMATS)
 @settings(max_examples=25)
 @given(data=st.data())
+@pytest.mark.slow
 def test_any_prefix_of_any_conversation_means_the_same(name, data):
     wire, body = FORMATS[name], data.draw(strategies.conversations(name))
     history, recall = body[wire.HISTORY], Recall(Histories())

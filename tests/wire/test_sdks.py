@@ -15,6 +15,7 @@ TEXT = 'Two files: "naïve.py" and 😀\u2028.md\n\ndata: [DONE]'
 CALLS = [("bash", {"command": "ls 'é'"}), ("bash", {"command": "pwd"})]
 
 
+@pytest.mark.slow
 async def test_a_tool_loop_on_each_tier(start_in, connect, backend, client, server, stream):
     sdk = connect(client, await start_in(server))
     for model, purpose in (("direct", "serve"), ("gw", "attempt")):
@@ -62,6 +63,7 @@ async def test_fault_12_a_cut_stream_raises(start_in, connect, backend, client, 
             await sdk.ask(question(client, model="direct"), stream=True)
 
 
+@pytest.mark.slow
 async def test_fault_20_keep_alives_disturb_no_sdk(start_in, connect, backend, client, server):
     gateway = await start_in(server, tables={"server": {"keepalive_seconds": 0.002}})
     sdk = connect(client, gateway)

@@ -8,6 +8,7 @@ async function openDecision() {
   const waiting = fill("explanation", muted("Loading…")).firstChild;
   fill("link-copied");
   byId("dialog").showModal();
+  byId("close").focus();
   const content = await linkedDecision(location.hash.slice(1)).catch((error) =>
     error instanceof Refused ? askForKey(error.message) : html("p", { class: "warning" }, prose(error.message)),
   );
