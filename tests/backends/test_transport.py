@@ -552,7 +552,8 @@ async def test_streams_that_rest_arrive_whole_in_batches(loop, rig, scheme, monk
     frames = [b'data: {"n": %d}\n\n' % n for n in range(50)] + [b"data: [DONE]\n\n"]
     script = [step for f in frames for step in (b"%x\r\n%s\r\n" % (len(f), f), 0.001)]
     tls = tls_for("localhost") if scheme == "https" else None
-    port = await rig.server(CHUNKED, *script, b"0\r\n\r\n", tls=tls)
+    both_asked = asyncio.Barrier(2)  # or one may end while a thread looks up the other's host
+    port = await rig.server(both_asked.wait, CHUNKED, *script, b"0\r\n\r\n", tls=tls)
     endpoint = rig.endpoint(f"{scheme}://localhost:{port}/v1")
 
     async def blocks():
