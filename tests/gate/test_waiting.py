@@ -241,6 +241,27 @@ async def test_thinking_in_the_text_is_not_translated_as_the_answer(earned, back
         assert (b"Let m" in result.raw) == is_native
 
 
+@pytest.mark.parametrize(
+    "thought", ["<|begin_of_thought|>Let me<|end_of_thought|>", "\n" * 12 + "<think>Let me</think>"]
+)
+async def test_a_stream_that_may_be_opening_a_tag_is_not_translated_at_once(
+    earned, backend, thought
+):
+    backend.on(attempt=[Say(f"{thought}42", frames=2, then="hang"), f"{thought}42"])
+    format = "anthropic_messages"
+    result = await earned.post(format, question(format) | {"stream": True})
+    assert (result.reason, b"Let m" in result.raw) == ("verified", False)
+
+
+async def test_a_server_that_writes_only_the_closing_tag_is_remembered(earned, backend):
+    format, thinks = "anthropic_messages", "Let me see.\n</think>\n42"
+    backend.on(attempt=[thinks, Say(thinks, frames=2, then="hang"), thinks])
+    for stream in (False, True):
+        result = await earned.post(format, question(format) | {"stream": stream})
+        await idle(earned)
+        assert (result.reason, b"Let m" in result.raw) == ("verified", False)
+
+
 async def test_an_attempt_of_blank_lines_escalates(start, backend, stream):
     backend.on(attempt="\n" * 900)
     gateway = await start(evidence=["readout", "signs"])

@@ -28,6 +28,7 @@ class Buffered(Struct, frozen=True):
     sent: bytes | list[sse.Frame] | None  # the bytes that it came as, if they say the same
     garbled: bool = False
     tokens: tuple[TokenLogprob, ...] = ()  # also where the client is to get none
+    thought_in_text: bool = False
 
 
 async def buffer(
@@ -61,7 +62,8 @@ async def buffer(
     # A client that asked for JSON could not read it behind the model's thinking.
     says_the_same = (reply if request.output else with_arguments) is as_sent
     keeps_bytes = native and says_the_same and not (restorer.renamed or reply.is_odd)
-    return Buffered(reply, sent if keeps_bytes else None, restorer.garbled, tokens)
+    thought_in_text = reply is not with_arguments
+    return Buffered(reply, sent if keeps_bytes else None, restorer.garbled, tokens, thought_in_text)
 
 
 def _without_logprobs(events: list[Event]) -> list[Event]:

@@ -7,7 +7,7 @@ from typing import Self
 from vouchgate.backends.http import Response
 from vouchgate.backends.streams import wait_for_content, whole_frames
 from vouchgate.conversation.reply import Reply, Stop, assemble
-from vouchgate.conversation.thinking import split_thinking
+from vouchgate.conversation.thinking import may_begin_thinking
 from vouchgate.errors import BackendError
 from vouchgate.wire import sse
 from vouchgate.wire.format import Format
@@ -48,13 +48,13 @@ class Relay:
         return reply.stop is None or (reply.stop is not Stop.UNKNOWN and bool(reply.text.strip()))
 
     @property
-    def thinks_in_text(self) -> bool:
+    def may_think_in_text(self) -> bool:
         """Only a whole reply can have such reasoning set apart."""
         decoder, events = self._meter.wire.stream_decoder(), []
         with suppress(BackendError):
             for frame in sse.frames(b"".join(self._meter.kept or ())):
                 events += decoder.feed(frame)
-        return split_thinking(assemble(events).text) is not None
+        return may_begin_thinking(assemble(events).text)
 
     async def close(self) -> None:
         await self._frames.aclose()

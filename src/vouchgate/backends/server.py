@@ -32,6 +32,7 @@ class Server:
         self.key = name_of(endpoint.base_url)[:16]  # for the state store: a URL may hold a secret
         self.lacks_logprobs = False
         self.always_thinks = False
+        self.has_thought_in_text = False  # with a closing tag alone, no stream's start shows that
         self.needs_simple_requests = False
         self.has_looped = False  # in a whole reply, which could not be stopped
         # Ollama cuts a prompt without a word, so its window counts even where one is configured.

@@ -47,6 +47,13 @@ def split_thinking(text: str) -> tuple[str, str] | None:
     return None if is_quoted else (thought, rest.lstrip())
 
 
+def may_begin_thinking(start: str) -> bool:
+    """For a stream, whose first chunk may hold only a piece of a mark."""
+    head = start.lstrip()
+    is_open = head.startswith(("<", "[", "◁")) or "analysis".startswith(head[:8])
+    return bool(start) and (is_open or split_thinking(start) is not None)
+
+
 def without_thinking(text: str) -> str:
     """The text with no reasoning in it, wherever that stands. Marks that code quotes stay."""
     if split := split_thinking(text):

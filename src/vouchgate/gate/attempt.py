@@ -145,6 +145,7 @@ class Attempt:
             self._trace.add("stopped", watcher.finding)
         elif self._sees_loops and not request.stream and runs_in_a_loop(buffered.reply, self._task):
             model.server.has_looped = True
+        model.server.has_thought_in_text |= buffered.thought_in_text
         if is_made_a_stream:
             buffered = structs.replace(buffered, sent=None)
         window, limit = await model.window(), request.max_tokens

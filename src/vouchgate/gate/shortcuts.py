@@ -36,7 +36,8 @@ async def stream_if_easy(journey: Journey) -> Reason | None:
     except (BackendError, RequestError) as error:
         return failure_reason(journey, error)
     is_native = lease.model.wire is journey.trace.incoming.wire
-    if relay.has_begun_well and (is_native or not relay.thinks_in_text):
+    may_think = lease.model.server.has_thought_in_text or relay.may_think_in_text
+    if relay.has_begun_well and (is_native or not may_think):
         weighing.settle_score(journey)
         if (outcome := await accounting.offer(journey)) and outcome.served:
             journey.attempted_by = lease.model
