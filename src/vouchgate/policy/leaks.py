@@ -20,7 +20,15 @@ _NAMED = re.compile(
     re.IGNORECASE,
 )
 _KEY = re.compile(r"""["']([\w-]{1,64})["']:""")
-_ARGUMENT_KEYS = {"arguments", "parameters", "params", "args", "input", "tool_input"}
+_ARGUMENT_KEYS = {
+    "arguments",
+    "parameters",
+    "params",
+    "args",
+    "input",
+    "tool_input",
+    "action_input",
+}
 _JSON_LINE = re.compile(r"(?:^|[.:`] ?)[ \t]{0,40}+(?:\[\s*+)?\{", re.MULTILINE)
 _INLINE_CODE = re.compile(r"(?<!`)`[^`\n]{1,200}`(?!`)")
 _WORD = re.compile(r"[\w-]+")
@@ -48,6 +56,19 @@ _EXPLAINED = re.compile(r"[\w-]+\([^()\n]*\)[,:]? [^\W\d_]+ \w")
 _IN_A_SENTENCE = re.compile(r"(?<=[^\W\d_] )<[^<>\s]{1,30}>(?= (?:tag|token|block|marker)s?\b)")
 _AS_EXAMPLE = re.compile(r"\b(?:example|like this|looks? like|would (?:be|look))\b", re.IGNORECASE)
 _INTENT = re.compile(r"\b(?:I will|I.ll|I.m going to|Let me)\b")
+_LABEL = r"\W{0,2}(?i:action|tool(?: call)?)\W{0,2}:\W{1,3}"
+_HANDED_OVER = re.compile(rf"(?:{_LABEL}|.*{_INTENT.pattern}[^`]*: )`[^`]+`")
+# A call that is all of a reply's last line needs no names for its arguments.
+_BARE_CALL = re.compile(
+    rf"(?P<label>{_LABEL})?[`\[/]?(?P<name>[\w-]+)"
+    r"(?P<arguments>\([^()]*\)|\[[^\]]*\]| \w+[=:]\S+)(?:, [\w-]+\([^()]*\))*[`\]]?"
+)
+# Models copy the words in which a client shows them earlier calls.
+_NARRATED = re.compile(
+    r"^\[?(?:call|invok|execut)(?:ing|ed) (?:the )?(?:tool |function )?\W?([\w-]++)\W?"
+    r"[\w ]{0,40}:? ?\{.*\}\]?$",
+    re.IGNORECASE | re.MULTILINE,
+)
 _MOST_GLUE = 40  # pieces
 _NEARBY = 2000  # characters
 _MOST_MENTIONS = 200
@@ -55,10 +76,13 @@ _MOST_MENTIONS = 200
 
 def leaks_call(text: str, tools: Sequence[Tool]) -> bool:
     """A call in inline code, or one that prose goes on to explain, is only talked about."""
-    if not _INLINE_CODE.fullmatch(text.strip()):
+    last_line = text.strip().rpartition("\n")[2][-_NEARBY:]
+    if not (_INLINE_CODE.fullmatch(text.strip()) or _HANDED_OVER.fullmatch(last_line)):
         text = _IN_A_SENTENCE.sub("", _INLINE_CODE.sub("", text))
     by_name = {tool.name.rpartition(".")[2]: tool for tool in tools}
-    if _MARKUP.search(text) or _has_json_call(text, by_name):
+    if _MARKUP.search(text) or _has_json_call(text, by_name) or _ends_on_call(text, by_name):
+        return True
+    if any(name in by_name for name in _NARRATED.findall(text)):
         return True
     mentions = [word for word in _WORD.finditer(text) if word[0] in by_name]
     return any(
@@ -72,6 +96,17 @@ def _parameters(tool: Tool) -> Set[str]:
     return properties.keys() if isinstance(properties, dict) else set()
 
 
+def _ends_on_call(text: str, by_name: Mapping[str, Tool]) -> bool:
+    before, _, line = text.strip().rpartition("\n")
+    call = _BARE_CALL.fullmatch(line[-_NEARBY:])
+    if not (call and (tool := by_name.get(call["name"]))) or before.count("```") % 2:
+        return False
+    lead_in = before.rstrip().rpartition("\n")[2]
+    is_signature = {*_WORD.findall(call["arguments"])} <= _parameters(tool)
+    is_shown = lead_in and not (call["label"] or _INTENT.search(lead_in))
+    return not (is_signature or is_shown)
+
+
 def _has_json_call(text: str, by_name: Mapping[str, Tool]) -> bool:
     """Is there an object with a tool's name, and with arguments or nothing else?"""
     for opening in islice(_JSON_LINE.finditer(text), _MOST_MENTIONS):
@@ -80,7 +115,7 @@ def _has_json_call(text: str, by_name: Mapping[str, Tool]) -> bool:
         if {"description", "parameters", "properties"} <= keys and "arguments" not in keys:
             continue  # a tool's definition
         for tool in (by_name[name] for name in _NAMED.findall(nearby) if name in by_name):
-            is_bare = keys == {"name"} and not _parameters(tool)
+            is_bare = len(keys) == 1 and not _parameters(tool)
             is_call = is_bare or keys & _ARGUMENT_KEYS or (keys - {"name"}) & _parameters(tool)
             if is_call and not _is_shown_as_example(text, opening.end()):
                 return True
