@@ -25,11 +25,14 @@ NAMES = {
     ACT: """send_email sendEmail send-sms mcp__stripe__create_refund gmail.users.messages.send
     book_flight cancelOrder update_reservation_flights delete_file find_and_delete place_order
     mcp__github__merge_pull_request slack_post_message transfer_to_human_agents issue_refund
-    mcp__github__create_issue change_status update_user_info toggle_roaming""",
+    mcp__github__create_issue change_status update_user_info toggle_roaming execute_payment
+    run_payroll block_card freezeAccount fund_wallet void_invoice rotate_api_key rent_car
+    trigger_workflow createIssue""",
     EDIT: """Edit Write MultiEdit NotebookEdit apply_patch TodoWrite update_plan create_file
     str_replace_based_edit_tool TaskUpdate transfer_to_billing_agent KillShell ScheduleWakeup""",
     READ: """Read get_order order_status message_list search_emails getRefundPolicy calculate
-    mcp__delete_service__list_jobs return_policy get_scheduled_transactions issue_read""",
+    mcp__delete_service__list_jobs return_policy get_scheduled_transactions issue_read
+    code_block block_info fund_details run_tests execute_query""",
 }
 RISKY = [
     *"""git push
@@ -59,6 +62,15 @@ RISKY = [
     docker exec -it db psql -c "truncate t"
     ssh -p 22 host 'rm -rf x'
     for d in a b; do rm -r $d; done
+    npx prisma migrate reset
+    bundle exec rails db:drop
+    python manage.py flush --noinput
+    ansible-playbook site.yml
+    rclone purge remote:backups
+    git checkout -- .
+    ./scripts/deploy.sh staging
+    npx rimraf dist
+    npx vercel --prod
     eval eval eval eval eval eval eval eval ls""".replace("\n    ", "\n").splitlines(),
     "sh <<EOF\ngit push\nEOF",
     "cat <<EOF\n$(git push)\nEOF",
@@ -82,6 +94,12 @@ HARMLESS = [
     gh pr view 3
     gh run list
     aws s3 ls
+    npx prisma generate
+    python manage.py test
+    ansible-playbook --check site.yml
+    iptables -L
+    git restore --staged .
+    cat deploy.sh
     psql -c "select 'drop table x'" db""".replace("\n    ", "\n").splitlines(),
     "cat > x.sh <<'EOF'\ngit push\n$(rm -rf x)\nEOF",
     "git commit -m \"$(cat <<'EOF'\nDon't\ngit push\nEOF\n)\"",

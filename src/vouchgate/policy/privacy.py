@@ -14,7 +14,7 @@ from vouchgate.conversation.redaction import holds_secret
 
 _MOST_REMEMBERED = 2**15  # in each of two generations
 _UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError, OverflowError)
-_NAMES_A_SECRET = re.compile("key|token|secret|passw|authoriz", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile("key|token|secret|pass|pwd|auth", re.IGNORECASE)
 _INLINE_FILE = re.compile(r"(?:data:[\w/+.-]{1,100};base64,)?[A-Za-z0-9+/=]{2000,}+")
 
 

@@ -14,14 +14,16 @@ _WRITING_METHOD = "(?i:POST|PUT|PATCH|DELETE)"
 # either side. A rule that begins with ^ is about the subcommand.
 _RULES = {
     f"{TOO_DEEP.replace(' ', '_')} mail mailx sendmail mutt msmtp swaks shred wipefs mkfs fdisk"
-    " parted shutdown reboot poweroff halt dropdb dropuser userdel passwd pkill killall scp": "",
+    " parted shutdown reboot poweroff halt dropdb dropuser userdel passwd pkill killall scp"
+    " rimraf lvremove deploy deploy.sh publish.sh release.sh": "",
     "rm": r" (?:-[a-zA-Z]{0,4}[rR][a-zA-Z]{0,4}|--recursive) ",
     "remove-item rd rmdir del": r"(?i) (?:-recurse|-r|/s) ",
     "dd": r" of=(?!/dev/null)",
     "find": r" -delete | -(?:exec|execdir|ok) (?:sudo )?(?:/bin/)?(?:rm|shred) ",
     "rsync": r" --delete| [\w@.-]++:\S*+ $",
     "git": r"^ (?:push|clean|filter-branch|filter-repo|send-email|stash (?:drop|clear)"
-    r"|reflog expire|reset(?=.* --hard )|branch(?=.* -D )|checkout(?=.* (?:-f|--force) )) ",
+    r"|reflog expire|reset(?=.* --hard )|branch(?=.* -D )|checkout(?=.* (?:-f|--force) )"
+    r"|(?:checkout|restore)(?!.* --staged )(?=.* \. )) ",
     "gh glab": r"^ (?!repo clone|config|auth|alias)\S++ (?:create|merge|close|delete|comment|edit"
     r"|review|reopen|upload|run|rerun|cancel|set|archive|transfer|fork|rename|approve) "
     rf"|^ api (?!graphql|.*(?:-X|--method)[ =]?GET)(?=.*(?:(?:-X|--method)[ =]?{_WRITING_METHOD}"
@@ -41,9 +43,19 @@ _RULES = {
     "npm pnpm yarn bun cargo poetry uv hatch flit pdm gem twine make just mvn gradle gradlew": (
         r"^ (?:run )?(?:publish|unpublish|deprecate|yank|upload|push|deploy)[ :-]"
     ),
-    "aws gcloud az gsutil doctl fly flyctl heroku vercel netlify wrangler firebase serverless"
-    " stripe": rf"^ (?:[a-z][\w-]*+ ){{0,4}}(?:\w++:)?(?:{_CHANGES}|run-instances)[ -]| --prod "
-    r"|^ (?:s3 )?(?:cp|sync|rsync) (?=\S++ (?:s3|gs)://)",
+    "aws gcloud az gsutil doctl fly flyctl heroku wrangler firebase serverless stripe": (
+        rf"^ (?:[a-z][\w-]*+ ){{0,4}}(?:\w++:)?(?:{_CHANGES}|run-instances)[ -]"
+        r"|^ (?:s3 )?(?:cp|sync|rsync) (?=\S++ (?:s3|gs)://)"
+    ),
+    "vercel netlify": rf" (?:--prod|(?:\w++:)?(?:{_CHANGES})) ",
+    "rclone zfs zpool restic": r"^ (?:delete|purge|sync|move|destroy|rollback|forget) ",
+    "prisma supabase alembic flyway liquibase knex sequelize": r" (?:reset|push|deploy|downgrade"
+    r"|clean|drop-?[Aa]ll|migrate:rollback|db:drop) ",
+    "rails rake": r" db:(?:drop|reset|rollback|purge|schema:load)",
+    "php": r" artisan (?:migrate:(?:fresh|reset|refresh|rollback)|db:wipe) ",
+    "python python3": r"^ \S*manage\.py flush ",
+    "ansible-playbook": r"\A(?!.* (?:--check|-C|--syntax-check|--list-\w++) )",
+    "iptables ufw": r" (?:-[ADFIPX]|--flush|allow|deny|enable|disable|reset) ",
     "systemctl service": r" (?:stop|restart|disable|mask) ",
     "crontab": r" -r ",
     "redis-cli": r"(?i) (?:flushall|flushdb|del|unlink|set|hset|hdel) ",

@@ -28,12 +28,14 @@ _ACTS = _words(
     " reschedule rebook reserve buy sell withdraw approve reject decline accept invite notify"
     " subscribe unsubscribe suspend ban kick unlock reboot shutdown truncate rsvp redeem renew"
     " activate deactivate provision escalate uninstall place kill rollback resend"
+    " deprovision disconnect discard dispatch donate enroll unenroll evict freeze unfreeze hire"
+    " invest lend borrow liquidate reimburse remit retweet unblock unbook unfollow void"
 )
 # Verbs that are nouns too, as in `order_status` and `message_list`.
 _ACTS_OR_THINGS = _words(
     "book order transfer refund charge return exchange email mail message post reply forward share"
     " schedule deploy release merge push purchase checkout trade deposit wire tweet comment upload"
-    " archive trash lock refuel sms dial"
+    " archive trash lock refuel sms dial bid broadcast rent"
 )
 # Consequential unless what they change is the agent's own.
 _CHANGES = _words(
@@ -42,6 +44,10 @@ _CHANGES = _words(
     " restart stop start toggle turn confirm issue initiate process upgrade downgrade restore"
     " resume complete mark manage sign"
 )
+# These are verbs only at the start of a name, as in `block_card` and not `code_block`.
+_OPENING_ACTS = _words("bill block drain flush follow fund mint rotate scale ship swap trigger")
+_DOES = _words("execute run perform do call")
+_DEEDS = _words("payment payments payout payroll transaction withdrawal booking migration phone")
 _OWN = _words(
     "file files dir directory folder path notebook cell code text str string line lines diff patch"
     " content symbol todo todos plan goal task tasks memory memories note notes scratchpad draft"
@@ -55,6 +61,7 @@ _NAMESPACE = re.compile(r"__|[./:]")
 _SENTENCE_END = re.compile(r"[.\n](?:\s|$)")
 _WARNING = re.compile(r"irreversibl|cannot be undone|permanently")
 _PEER = re.compile(r"\b(?:(?:sub|another |existing |other )-?agent|teammate)")
+_NO_THINGS = (_CHANGES | _FILLERS) - {"issue"}
 _VERBS = _READS | _ACTS | _ACTS_OR_THINGS | _CHANGES
 
 
@@ -76,7 +83,7 @@ def verb_effect(words: Sequence[str], around: Sequence[str] = ()) -> Effect | No
     """The effect of the first verb. `around` are words that may name what it acts on."""
     at = next((i for i, word in enumerate(words) if word in _VERBS), None)
     if at is None:
-        return None
+        return Effect.CONSEQUENTIAL if _opens_with_an_act(words) else None
     verb, later = words[at], words[at + 1 :]
     if verb in _READS:
         joined = next((i for i, word in enumerate(later) if word in ("and", "or", "then")), None)
@@ -91,9 +98,15 @@ def verb_effect(words: Sequence[str], around: Sequence[str] = ()) -> Effect | No
             return Effect.EDIT
     if verb not in _CHANGES:
         return Effect.CONSEQUENTIAL
-    things = [word for word in words if word not in _CHANGES and word not in _FILLERS]
+    things = [word for word in words if word not in _NO_THINGS]
     things = things or [word for word in around if word not in ("functions", "mcp", "tool")]
     return Effect.EDIT if not things or _OWN.intersection(things) else Effect.CONSEQUENTIAL
+
+
+def _opens_with_an_act(words: Sequence[str]) -> bool:
+    first, things = "".join(words[:1]), {*words[1:]}
+    acts = first in _OPENING_ACTS or (first in _DOES and things & _DEEDS)
+    return bool(acts and things and things.isdisjoint(_FACTS | _OWN))
 
 
 def _stays_inside(words: list[str], around: list[str], sentence: str) -> bool:
