@@ -32,6 +32,11 @@ def lenient_judge(backend):
         ("<seed:think>Hm.</seed:think>Paris", ("Hm.", "Paris")),
         ("<|channel>thought\nHm.<channel|>Paris", ("\nHm.", "Paris")),
         ("thought\n<channel|>Paris", ("thought\n", "Paris")),
+        ("<longcat_think>Hm.</longcat_think>Paris", ("Hm.", "Paris")),
+        ("<|think|>Hm.<|end|><|begin|>assistant<|content|>Paris", ("Hm.", "Paris")),
+        ("<unused94>thought\nHm.<unused95>Paris", ("\nHm.", "Paris")),
+        ("Hm.\n[BEGIN FINAL RESPONSE]\nParis", ("Hm.\n", "Paris")),
+        ("Here are my reasoning steps: it is the capital, so Paris.", None),
         ("<thought>Hm.</thought>Paris", ("Hm.", "Paris")),
         ("<ifm|think>Hm.</ifm|think>Paris", ("Hm.", "Paris")),
         ("<|START_THINKING|>Hm.<|END_THINKING|>Paris", ("Hm.", "Paris")),
@@ -86,6 +91,21 @@ async def test_json_reaches_the_client_without_it(gateway, backend, stream):
 @pytest.mark.parametrize(("label", "reason"), [("coding", "coding"), ("chat", "verified")])
 async def test_a_label_is_read_behind_it(gateway, backend, label, reason):
     backend.on(typing=f"<think>\n\n</think>\n\n{label}")
+    assert (await gateway.chat()).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("said", "reason"),
+    [
+        ("<think>Hm.</think><response>{}</response>", "verified"),
+        ("<think>\n\n</think>\n<answer>\n{}\n</answer>", "verified"),
+        ("Hm.\n[BEGIN FINAL RESPONSE]\n{}\n[END FINAL RESPONSE]", "verified"),
+        ("<think>Hm.</think><answer>no</answer><answer>{}</answer>", "unverified"),
+        ("<answer>{}</answer>", "unverified"),
+    ],
+)
+async def test_a_judge_that_thinks_may_mark_out_its_answer(gateway, backend, said, reason):
+    backend.on(readout=score(0.01), deliberation=said.format("yes"))
     assert (await gateway.chat()).reason == reason
 
 

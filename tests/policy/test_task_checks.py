@@ -152,6 +152,7 @@ NOT_UNDERSTOOD = [
     "Also, `double(3)` should return 6.",
     "double(3) -> 6",
     "Input: 3\nOutput: 6",
+    "| n | double(n) |\n|---|---|\n| 3 | 6 |",
     "test_cases = [(3, 6)]",
     'def double(n):\n    """So double(3) is 6."""',
     ">>> double(0)\n0\nAnd double(3) is 6.",

@@ -40,6 +40,9 @@ from vouchgate.wire.faults import read_error
         {"message": "Input tokens exceed the configured limit of 272000 tokens."},
         {"message": "The prompt (total length 5000) is too long to fit into the model"},
         {"message": "Request body too large for this model. Max size: 8000 tokens."},
+        {"message": "The prompt length (5000.0) should not exceed max_num_tokens (4096)"},
+        {"detail": "Prompt length 40000 is greater than max_seq_len 32000"},
+        {"message": "Too many input tokens. Max input tokens: 8192"},
         {"msg": "Length is longer than the specified maximum sequence length"},
     ],
 )

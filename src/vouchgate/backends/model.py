@@ -14,8 +14,10 @@ from vouchgate.backends.kept_reasoning import Listener, ListeningMeter
 from vouchgate.backends.server import Server
 from vouchgate.config import ANY_MODEL
 from vouchgate.conversation.edits import with_system_prompt
+from vouchgate.conversation.messages import Reasoning
 from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.request import Request
+from vouchgate.conversation.thinking import with_bare_answer
 from vouchgate.errors import BackendError
 from vouchgate.offload import offload
 from vouchgate.wire import CHAT, quirks
@@ -129,7 +131,9 @@ class Model:
         else:
             switches = self.wire.THINKING_OFF
             fields, leeway = fields | switches, Leeway(True, switches=switches.keys())
-        return (await buffer(await self._post(fields, purpose, leeway), self.wire, request)).reply
+        said = await buffer(await self._post(fields, purpose, leeway), self.wire, request)
+        has_thought = said.thought_in_text or Reasoning in map(type, said.reply.parts)
+        return with_bare_answer(said.reply) if has_thought else said.reply
 
     async def count_tokens(self, fields: Fields) -> bytes:
         """For a model that speaks Messages. The target's other fields are unknown there."""

@@ -7,7 +7,7 @@ from msgspec import structs
 from vouchgate.conversation.messages import Part, Reasoning, Text
 from vouchgate.conversation.reply import Reply
 
-_TAG = r"(?:\w{1,20}[:|])?(?i:think(?:ing|_fast|_faster)?|thought|reasoning)"
+_TAG = r"(?:\w{1,20}[:|]|[a-z]{1,20}_(?=think>))?(?i:think(?:ing|_fast|_faster)?|thought|reasoning)"
 # How a block opens, and how it ends. A server may strip gpt-oss's markers, and leave their words.
 _MARKS = {
     rf"<{_TAG}>": rf"</{_TAG}>",
@@ -21,9 +21,18 @@ _MARKS = {
     r"<\|START_THINKING\|>": r"<\|END_THINKING\|>",
     r"<\|inner_prefix\|>": r"<\|inner_suffix\|>",
     r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>",
+    r"<\|think\|>": r"<\|end\|><\|begin\|>assistant<\|content\|>",
+    "<unused94>thought": "<unused95>",
 }
+# Some models that think also mark out their answer.
+_ANSWER_MARKS = re.compile(
+    r"\s*+(?:<(?:answer|response)>|<\|(?:START_RESPONSE|begin_of_solution|begin_of_box)\|>)?(.*)"
+    r"(?:</(?:answer|response)>|<\|(?:END_RESPONSE|end_of_solution|end_of_box)\|>"
+    r"|\[END FINAL RESPONSE\])\s*",
+    re.DOTALL,
+)
 _OPENS = re.compile("|".join(_MARKS))
-_CLOSES = re.compile("|".join(_MARKS.values()))
+_CLOSES = re.compile("|".join([*_MARKS.values(), r"\[BEGIN FINAL RESPONSE\]"]))
 _MID_SENTENCE = re.compile(r"""(?:[^.!?\s] |[\s(]["'])\Z""")
 _SPACE = re.compile(r"\s*")
 
@@ -88,6 +97,14 @@ def with_thinking_apart(reply: Reply) -> Reply:
             before, after = reply.parts[:place], reply.parts[place + 1 :]
             return structs.replace(reply, parts=(*before, *parts, *after))
     return reply
+
+
+def with_bare_answer(reply: Reply) -> Reply:
+    """For the reply of a judge that has thought."""
+    if not (marked := _ANSWER_MARKS.fullmatch(reply.text)):
+        return reply
+    others = (part for part in reply.parts if not isinstance(part, Text))
+    return structs.replace(reply, parts=(*others, Text(marked[1].strip())))
 
 
 def only_thinks(reply: Reply) -> bool:

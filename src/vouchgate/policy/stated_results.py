@@ -28,7 +28,10 @@ def states_other_results(task: str, code: Iterable[str], tested: Collection[str]
         return True
     if not tested:
         return False
-    call = re.compile(rf"\b(?:{'|'.join(map(re.escape, tested))})\(\s*+(?:\w++ *+= *+)?{_VALUE}")
+    name = rf"\b(?:{'|'.join(map(re.escape, tested))})"
+    if re.search(rf"(?m)^\|.*{name}\(", plain):  # a table of results
+        return True
+    call = re.compile(rf"{name}\(\s*+(?:\w++ *+= *+)?{_VALUE}")
     read = (
         _STRING_OR_REMARK.sub(lambda found: "''" if found[1] else found[0], one) for one in code
     )

@@ -24,7 +24,8 @@ _OVERFLOW_WORDING = re.compile(
     r"|context (?:size|length) has been exceeded|total tokens exceeds the model"
     r"|longer than the specified maximum sequence length|too long to fit into the model"
     r"|inputs`? (?:tokens \+|must have less than \d+ tokens)|tokens in the prompt cannot exceed"
-    r"|input tokens exceed the|exceeds (?:the )?maximum allowed context|max size: \d+ tokens",
+    r"|input tokens exceed the|exceeds (?:the )?maximum allowed context|max size: \d+ tokens"
+    r"|prompt length.{0,60} max_(?:num_tokens|seq_len)|too many input tokens",
     re.IGNORECASE,
 )
 _NO_CREDIT_CODES = ("insufficient_quota", "billing_error", "billing_hard_limit_reached")
