@@ -42,11 +42,11 @@ def safetensors(name, shape):
     return len(header).to_bytes(8, "little") + header + data
 
 
-def checkpoint(steps=STEPS, **config):
+def checkpoint(splits=None, **config):
     tokenizer = {
         "model": {"vocab": {"a": 0, "b": 1, "ab": 2}, "merges": [["a", "b"]]},
         "added_tokens": [],
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
+        "pre_tokenizer": splits or {"type": "Sequence", "pretokenizers": STEPS},
     }
     key = "model.layers.0.self_attn.k_proj.weight"
     return {
@@ -159,12 +159,35 @@ def test_conversion_interleaves_rotary_rows_and_keeps_the_template(hub, quant):
     assert reader.fields["tokenizer.chat_template"].contents() == "its own"
 
 
+def test_granites_multipliers_reach_the_file(hub):
+    import gguf
+
+    multipliers = {"attention_multiplier": 0.5, "embedding_multiplier": 12, "logits_scaling": 8}
+    hub.files = checkpoint(STEPS[1], model_type="granite", residual_multiplier=0.25, **multipliers)
+    fields = gguf.GGUFReader(hub.fetch()[0]).fields
+    scales = ("attention.scale", "embedding_scale", "logit_scale", "residual_scale")
+    assert [fields[f"granite.{name}"].contents() for name in scales] == [0.5, 12, 8, 0.25]
+    assert fields["tokenizer.ggml.pre"].contents() == "refact"
+
+
+def test_smollm3_keeps_its_architecture_and_the_template_in_its_own_file(hub):
+    import gguf
+
+    hub.files = checkpoint(model_type="smollm3") | {"chat_template.jinja": b"from the file"}
+    fields = gguf.GGUFReader(hub.fetch()[0]).fields
+    found = [
+        fields[name].contents() for name in ("general.architecture", "tokenizer.chat_template")
+    ]
+    assert found == ["smollm3", "from the file"]
+
+
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
         ("acme/chat", {"model_type": "qwen3"}, "qwen3"),
         ("acme/chat", {"rope_scaling": {"factor": 8}}, "rope_scaling"),
-        ("acme/chat", {"steps": STEPS[1:]}, "tokenizer"),
+        ("acme/chat", {"model_type": "smollm3", "no_rope_layer_interval": 2}, "no_rope_layer"),
+        ("acme/chat", {"splits": STEPS[0]}, "tokenizer"),
         ("acme/chat:Q4_K_M", {}, "not Q4_K_M"),
     ],
 )
