@@ -1,5 +1,6 @@
 """The `vouchgate` command. Each command imports what it needs when it runs, so help is quick."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -8,6 +9,9 @@ import typer
 from vouchgate.cli import calibrate, demo, doctor, evaluate, init, live, reports, run, serve
 from vouchgate.cli.terminal import printable
 from vouchgate.errors import VouchgateError
+
+# Imports and agents' histories make thousands of objects, and leave few cycles to collect.
+_OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     help="Serve a local model's answer only when evidence supports it.",
@@ -49,6 +53,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         app(prog_name="vouchgate")
     except VouchgateError as error:

@@ -25,7 +25,6 @@ from vouchgate.state.switch_copies import LastEngagement
 log = logging.getLogger(__name__)
 
 _OPEN_FILES = 65_536
-_OBJECTS_PER_COLLECTION = 100_000  # an agent's history is thousands, and holds no cycles
 
 
 def serve_until_stopped(
@@ -62,7 +61,6 @@ def serve_until_stopped(
     _allow_many_sockets()
     _keep_freed_memory()
     gc.freeze()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if workers == 1:
         run(serve(None))
         return
