@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from vouchgate.conversation.messages import Media, Part, ToolCall
 from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.request import Request
 from vouchgate.errors import RequestError
@@ -75,11 +76,21 @@ def _conversation(row: Row) -> Request:
     body = {"messages": messages, "tools": _listed(row, "tools"), "system": row.cells.get("system")}
     wire = MESSAGES if any(map(_has_anthropic_blocks, messages)) else CHAT
     try:
-        return wire.decode_request(read_object(dump(body)))
+        request = wire.decode_request(read_object(dump(body)))
     except RequestError as error:
         raise row.error(str(error)) from None
     except UnicodeEncodeError:
         raise row.error(r"has half of a character, such as \ud83d alone. Delete it.") from None
+    if any(_is_unread_call(part) for message in request.messages for part in message.parts):
+        raise row.error("has a tool call with no `function.name`. Write it as OpenAI Chat does.")
+    return request
+
+
+def _is_unread_call(part: Part) -> bool:
+    """The wire passes on what it does not know, but a risk without the run's calls is wrong."""
+    if isinstance(part, Media):
+        return part.kind == "other" and "call" in (part.name or "").lower()
+    return isinstance(part, ToolCall) and not part.name
 
 
 def _listed(row: Row, column: str) -> list[Any] | None:
