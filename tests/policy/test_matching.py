@@ -42,11 +42,30 @@ from vouchgate.policy.matching import (
         ("It holds 5 litres of H2O.", "5", "2"),
         ("The area is 12 m^2.", "12", "2"),
         (r"It holds $8 \text{ cm}^{3}$.", "8", "3"),
+        ("#### 1. Eggs\n9\n#### 2. Money\nShe makes $18", "18", "2"),
+        ("Answer:\n1. Eggs: 9\n2. Money: 18", "18", "1"),
+        ("**Answer:**\nStep 1: 16 - 7 = 9\nStep 2: 9 * 2 = 18", "18", "9"),
+        ("To find the answer: 16 - 7 = 9.\nThen 9 * 2 = 18.", "18", "9"),
+        ("Answer:\n\\[\n18\n\\]\nin 2 steps", "18", "2"),
+        ('{"answer": 18, "steps": 3}', "18", "3"),
+        ("<answer>18</answer> in 2 steps", "18", "2"),
+        ("[THINK]The answer is 9.[/THINK]8", "8", "9"),
+        ("It is \u20135, on days 3\u20134. Answer: \u20135", "-5", "5"),
+        *((half, "2.5", "1/2") for half in ("2½ cups", "2 1/2 cups", r"\boxed{2\frac12}")),
+        ("0.5", "½", "1"),
+        (r"$1.5 \times 10^{-3}$", "0.0015", "-3"),
+        ("3\u00d710⁸ m/s", "3e8", "10"),
+        (r"\boxed{90^\circ}", "90", "0"),
         *((rf"\boxed{{10{gap}000}}", "10000", "10") for gap in ("{,}", r",\!", r"\,")),
     ],
 )
 def test_the_final_number_counts(reply, right, wrong):
     assert (by_number(reply, [right]), by_number(reply, [wrong])) == (True, False)
+
+
+@pytest.mark.parametrize("formula", [r"2\sqrt{3}", r"\sqrt{2}", "2π", "2^{10}"])
+def test_a_formula_is_not_its_first_number(formula):
+    assert final_number(rf"\boxed{{{formula}}}") is None
 
 
 IN_WORDS = {
@@ -98,6 +117,10 @@ def test_no_number_is_not_zero(reply):
         ("Not Lyon. The answer is **Paris**.", "Paris", "Lyon"),
         ("(B) A whale", "B", "A"),
         ("No, and yes would be wrong.", "no", "yes"),
+        ("Yes\n\nIt is red.", "true", "false"),
+        ("From the passage, no, it is blue.", "FALSE", "TRUE"),
+        ("It is not true. It is **false**.", "no", "yes"),
+        ("不是。", "否", "是"),
         ("C++", "c++", "C"),
         ("Cafe\u0301", "CAFÉ", "cafe"),
     ],
@@ -136,6 +159,9 @@ def test_containing_takes_whole_words(reply, right, wrong):
         ("约1.2亿", "120000000", "1.2"),
         ("全长5千米", "5", "5000"),
         ("42", "四十二", "四十"),
+        ("负五", "-5", "5"),
+        ("Es sind 1,5 Millionen.", "1500000", "1.5"),
+        ("₹2 lakh", "200000", "2"),
         ("\u0663\u066b\u0665", "3.5", "5"),
         ("42", "४२", "४"),
     ],
@@ -152,6 +178,8 @@ def test_other_languages_numbers_are_read_whole(reply, right, wrong):
         (by_exact_match, "Réponse : « Paris ».", "Paris", "Lyon"),
         (by_exact_match, "दिल्ली।", "दिल्ली", "दिल्ला"),
         (by_containing, "수도는 서울입니다.", "서울", "부산"),
+        (by_containing, "Washington DC", "Washington, D.C.", "Washington, D."),
+        (by_containing, "It is 15km.", "15 km", "5 km"),
         (by_containing, "Es sind 2,5 km.", "2.5 km", "5 km"),
     ],
 )
@@ -171,7 +199,11 @@ def test_other_languages_punctuation_is_only_form(match, reply, right, wrong):
         ("The correct option is B.", 1),
         ("It is B", 1),
         (r"\boxed{\text{B}}", 1),
-        ("答案是B。", 1),
+        *((reply, 1) for reply in ("答案是B。", "正解はBです。", "정답은 B입니다", "【B】")),
+        *((reply, 1) for reply in ('{"answer": "B"}', "<answer>B</answer>", "Answer: $B$")),
+        ("The correct option is B. Option A is shorter.", 1),
+        ("I'd pick B as it is longer", 1),
+        ("Not B", None),
         ("A. Rhine: no\nB. Danube: yes\nC. Blue Danube: no\nSo it is B.", 1),
         ("B. Danube\nThe others:\nA. Rhine is west.\nC. Blue Danube is a waltz.", 1),
         ("The Blue Danube.", 2),

@@ -1,4 +1,4 @@
-"""Rewrite the numbers of other languages so that `numerals` can read them."""
+"""Rewrite the numbers of other languages, and of mathematics, so that `numerals` can read them."""
 
 import re
 import unicodedata
@@ -18,6 +18,18 @@ _DECIMAL_COMMA = re.compile(
     rf"{_START}(?!(?<=[(\[])\d+,\d+[)\]])(?![1-9]\d{{0,2}},\d{{3}}\b)(\d+),(\d+){_END}"
 )
 _EITHER = re.compile(rf"{_START}([1-9]\d{{0,2}})([.,])(\d{{3}}){_END}")
+_VULGAR = re.compile("[\u00bc-\u00be\u2150-\u215e]")
+_MIXED = re.compile(rf"{_START}(?<!/)(\d{{1,3}}) {{1,2}}(\d\d?)/([1-9]\d?)(?![\d/])")
+_TIMES_TEN = re.compile(
+    r"(?<=\d) ?(?:[\u00d7x*·]|\\times|\\cdot) ?10(?:\^\{?(-?\d\d?)\}?|(⁻?[⁰¹²³⁴-⁹]{1,2}))(?!\d)"
+)
+_POWERS = {
+    3: r"тыс(?:яч[аи]?)?|tausend|हज़ार|हजार",
+    5: r"lakhs?|लाख",
+    6: r"millionen|millions|mill[óo]n(?:es)?|milh(?:ão|ões)|milion[ei]|miljoen|mio|млн|миллион\w*",
+    7: r"crores?|करोड़",
+    9: r"milliard(?:e|en|s)?|miliard[oi]|miljard|mrd|млрд|миллиард\w*",
+}
 # Common words of languages that write a decimal comma, none of which is also English.
 _COMMA_LANGUAGE = re.compile(
     r"[\u0400-\u04ff]{3}|¿|\b(?:ist|sind|und|wie|beträgt|ergibt|kostet|antwort|ergebnis|hat(?= \d)"
@@ -43,7 +55,20 @@ def respelled(text: str) -> str:
     text = in_ascii_digits(text)
     text = _GROUPED.sub(lambda m: re.sub(r"\D", "", m[1]) + (f".{m[2]}" if m[2] else ""), text)
     text = _DECIMAL_COMMA.sub(r"\1.\2", text)
-    return _SCALED.sub(_han_in_digits, text)
+    for power, words in _POWERS.items():
+        text = re.sub(rf"(?i)(?<=\d) (?:{words})(?!\w)", f"e{power}", text)
+    text = _TIMES_TEN.sub(lambda m: "e" + (m[1] or _in_full(m[2])), text)
+    text = _MIXED.sub(_as_one_fraction, _VULGAR.sub(lambda m: " " + _in_full(m[0]), text))
+    return _SCALED.sub(_han_in_digits, text).strip()
+
+
+def _in_full(signs: str) -> str:
+    return unicodedata.normalize("NFKC", signs).translate({0x2044: "/", 0x2212: "-"})
+
+
+def _as_one_fraction(found: re.Match[str]) -> str:
+    whole, above, below = map(int, found.groups())
+    return f"{whole * below + above}/{below}" if above < below else found[0]
 
 
 def with_marks_swapped(text: str) -> str:
@@ -59,6 +84,7 @@ def may_be_thousands(number: str, context: str) -> bool:
 
 def han_in_digits(text: str) -> str:
     """Rewrite Chinese and Japanese numerals, unless there are digits: they also occur in words."""
+    text = re.sub(rf"(?:[负負]|零下)(?=[\d{_HAN_DIGITS}十])", "-", text)
     if re.search(r"\d", text):
         return text
     has_others = any(found != "一" for found in _HAN.findall(text))

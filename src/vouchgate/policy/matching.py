@@ -7,18 +7,22 @@ from fractions import Fraction
 
 from vouchgate.conversation import number_spellings
 from vouchgate.conversation.numerals import in_digits, numbers_in
+from vouchgate.conversation.thinking import without_thinking
 
-_THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _BOXED = re.compile(r"\\boxed\{((?>(?:[^{}]|\{[^{}]*+\})*))\}")
 _MARKED = re.compile(
-    r"(?:^####(?= *[-$\d])|\banswer[*_ ]*+(?:is\b|would be\b|:)"
+    r"(?:^####(?= *[-$\d])(?! *\d+[.)] +\S)|<answer>"  # "#### 2. Costs" is a heading
+    r"|(?<!to find the )\b(?:answer|correct option|correct choice)[*_\" ]*+(?:is\b|would be\b|:)"
     r"|\b(?:antwort|réponse|respuesta|resposta|risposta|antwoord|ответ|उत्तर|الجواب|الإجابة)"
     r"(?: correct[ae]| corretta| correta)?[*_ ]*+(?::|(?:ist|lautet|est|es|is|é|è)\b)"
-    r"|(?:答案|答え|正解|정답|答(?=:))[*_ ]*+[:是为為は은])[*_:\s]*+([^\n]++)",
+    r"|(?:答案|答え|正解|정답|答(?=:))[*_ ]*+[:是为為は은])(?:[*_:\s]|\\\[|\$\$)*+"
+    r"(?!step 1|(?<=\n)1[.)] +\S)([^\n]++)",  # working may follow "Answer:"
     re.IGNORECASE | re.MULTILINE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s|,? (?:because|since)\b")
-_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|,? (?:because|since)\b|</answer>")
+_FRACTION = re.compile(r"\\[dt]?frac(\{\d+\}|\d)(\{\d+\}|\d)")
+# 2√3 is not 2, nor is 2^10.
+_UNWORKED = re.compile(r"\D*?(?:\\sqrt|√|\d[\d./]*+ ?(?:\\sqrt|\\pi|[√π]|\^\{?-?\d))")
 _LATEX_GROUPING = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d)")
 _UNIT_POWER = re.compile(r"(?<=[A-Za-z}])\^(?:[23]|\{[23]\})(?!\d)")
 _UNITS = "$€£¥₹₽₩元円% "
@@ -27,7 +31,7 @@ _PUNCTUATION = str.maketrans(
     | dict.fromkeys("\u3002\uff01\uff1f\u061f\u06d4\u0964", ". ")
     | dict.fromkeys("\u3001\uff0c\u060c", ", ")
     | dict.fromkeys("\u00a0\u2009\u202f\u3000", " ")
-    | dict.fromkeys("¡¿«»„「」『』\u200e\u200f", "")
+    | dict.fromkeys("¡¿«»„「」『』【】\u200e\u200f", "")
     | {"\u2212": "-"}
 )
 _WIDE_GROUPING = re.compile(r"(?<=\d)\uff0c(?=\d{3}(?!\d))")
@@ -35,14 +39,30 @@ _VOWEL_POINTS = re.compile("[\u05b0-\u05bd\u064b-\u0652]")  # optional in Hebrew
 _TOKEN = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*\w*|[\w\u0900-\u0dff]+(?:\+\+|#)?")
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
 _ARTICLES = ("a", "an", "the")
-_CHOICE = re.compile(r"[*_]*\(?(\w|yes|no|true|false)[*_]*[.,:;)!](?!(?a:\w))", re.IGNORECASE)
+_YES = "yes|true|ja|oui|sí|sì|да|نعم|はい|是的|是|对|正确"
+_NO = "no|false|nein|nee|non|não|нет|لا|いいえ|不是|否|不对|不正确|错误"
+_CHOICE = re.compile(
+    rf"[*_]*\(?(\w|{_YES}|{_NO})[*_]*(?:[.,:;)!](?!(?a:\w))| *[\n\u2013\u2014]| - )", re.IGNORECASE
+)
+_VERDICT = re.compile(
+    rf"(?<!not )(?<!not \*\*)(?<!n['\u2019]t )(?<!or )\b({_YES}|{_NO})[*_]*(?:[.,!]|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _LEADING_LABEL = re.compile(
-    r"[*_(\[ ]*(?:(?:option|choice) )?[*_(]*(\w\d?)[*_]*(?:[).:,\]](?!\d)|$|\n| -| is\b)", re.I
+    r"[*_(\[\"'`$ ]*(?:(?:option|choice) )?[*_(]*(\w\d?)[*_]*"
+    r"(?:[).:,\]\"`$](?!\d)|'(?!\w)|$|\n| -| is\b|</|です|입니다|选项)",
+    re.IGNORECASE,
 )
 _LABEL = re.compile(
-    r"(?:[(*]|(?i:option|choice) )([A-Z])\b|(?<![A-Za-z])([A-Z])(?:[.):](?![A-Za-z])|$)", re.A
+    r"(?:[(*]|(?i:option|choice|pick|choose) )([A-Z])\b"
+    r"|(?<![A-Za-z])([A-Z])(?:[.):](?![A-Za-z])|$)",
+    re.A,
 )
-_TOO_COMMON = re.compile(r"[a-z]?|yes|no|true|false")
+_RULED_OUT = re.compile(r"\b[Nn]ot (?:option |choice )?[*(]*[A-Z]\b")
+_TOO_COMMON = re.compile(r"[a-z]?|yes|no")
+# Where writers differ: "D.C." and "DC", "5 km" and "5km".
+_OPTIONAL_SPACE = re.compile(r"(?<=\b[a-z]) (?=[a-z]\b)|(?<=\d) (?=[a-z])")
+_FORMULA = re.compile(r"[\w)] ?[+*=^<>] ?[\w({-]|\w\(|\\[a-z]{2}|\b[a-z] ?[-/] ?\d")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|(?:\d\d?[ -]\w{3,9}|\w{3,9} \d\d?,?)[ -]\d{4}")
 _MOST_WORDS = 8
 _TOLERANCE = Fraction(1, 10**9)  # for a reference that went through a float
@@ -76,8 +96,9 @@ def by_number(reply: str, references: Iterable[str]) -> bool:
 def final_number(reply: str) -> Fraction | None:
     """The number that the reply marks as its answer, or else its last."""
     text = _UNIT_POWER.sub("", number_spellings.respelled(_plain(reply)))
-    if marked := numbers_in(number_spellings.han_in_digits(marked_answer(text)).rpartition("=")[2]):
-        return marked[0]
+    result = number_spellings.han_in_digits(marked_answer(text)).rpartition("=")[2]
+    if marked := numbers_in(result):
+        return None if _UNWORKED.match(result) else marked[0]
     return numbers[-1] if (numbers := numbers_in(number_spellings.han_in_digits(text))) else None
 
 
@@ -87,7 +108,16 @@ def by_exact_match(reply: str, references: Iterable[str]) -> bool:
     answers = [marked] if (marked := marked_answer(text)) else [text, text.rpartition("\n")[2]]
     if choice := _CHOICE.match(answers[0]):
         answers.append(choice[1])
-    return not {*map(plain_words, answers)}.isdisjoint(map(plain_words, references))
+    elif len(verdicts := {*map(_meaning, _VERDICT.findall(answers[0]))}) == 1:
+        answers += verdicts
+    return not {*map(_meaning, answers)}.isdisjoint(map(_meaning, references))
+
+
+def _meaning(answer: str) -> str:
+    """A file's `true` is a model's "yes"."""
+    words = plain_words(answer)
+    joined = words if words.isascii() else words.replace(" ", "")
+    return "yes" if joined in _YES.split("|") else "no" if joined in _NO.split("|") else words
 
 
 def by_containing(reply: str, references: Iterable[str]) -> bool:
@@ -95,6 +125,7 @@ def by_containing(reply: str, references: Iterable[str]) -> bool:
     return any(
         # Korean joins its particles to the word.
         f" {wanted}{'' if '가' <= wanted[-1:] <= '힣' else ' '}" in words
+        or f" {_OPTIONAL_SPACE.sub('', wanted)} " in _OPTIONAL_SPACE.sub("", words)
         for wanted in map(plain_words, references)
     )
 
@@ -129,6 +160,7 @@ def _picked(text: str, choices: Sequence[tuple[str, str]]) -> list[int]:
         index for index, (_, body) in enumerate(choices) if plain_words(body) == plain_words(text)
     ]:
         return same
+    text = _RULED_OUT.sub("", text)
     named = {first or second for first, second in _LABEL.findall(text)}
     named.update(re.findall(r"\b([A-Z]),? (?:or|and|because)\b", text))
     held = [index for index, (_, body) in enumerate(choices) if by_containing(text, [body])]
@@ -148,26 +180,25 @@ def boxed(text: str) -> str | None:
     return found[-1] if found else None
 
 
-def without_thinking(text: str) -> str:
-    return _THINKING.sub("", text)
-
-
 def is_telling(reference: str, question: str) -> bool:
     """Whether containing this reference proves anything: it is not common, nor in the question."""
-    return not _TOO_COMMON.fullmatch(plain_words(reference)) and not by_containing(
+    return not _TOO_COMMON.fullmatch(_meaning(reference)) and not by_containing(
         question, [reference]
     )
 
 
 def has_many_wordings(reference: str) -> bool:
-    """Whether the reference is a sentence or a date, which right answers seldom repeat exactly."""
-    return len(plain_words(reference).split()) > _MOST_WORDS or bool(_DATE.fullmatch(reference))
+    """Whether the reference is a sentence, a date or a formula, whose words settle nothing."""
+    is_long = len(plain_words(reference).split()) > _MOST_WORDS
+    return is_long or bool(_DATE.fullmatch(reference) or _FORMULA.search(reference))
 
 
 def _plain(text: str) -> str:
     text = _WIDE_GROUPING.sub(",", without_thinking(text)).translate(_PUNCTUATION)
     text = _LATEX_GROUPING.sub(",", text.replace("\\$", "$"))
-    return _FRACTION.sub(r"\1/\2", text).strip()
+    text = re.sub(r"(?<![\w)%])\u2013(?=\d)", "-", text)  # a dash for a minus
+    text = re.sub(r"(?<=\d)(?=\\[dt]?frac)", " ", text)  # a mixed number
+    return _FRACTION.sub(lambda m: f"{m[1].strip('{}')}/{m[2].strip('{}')}", text).strip()
 
 
 def marked_answer(text: str) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from vouchgate.policy.matching import without_thinking
+from vouchgate.conversation.thinking import without_thinking
 
 
 class Assertion(NamedTuple):
