@@ -89,6 +89,9 @@ async def test_promptfoo_s_expected_is_the_reference(read):
         {"choices": {"text": RIVERS, "label": ["1", "2", "3"]}, "answerKey": "2"},
         {"choices": [{"text": r, "label": r[0]} for r in RIVERS], "answerKey": "D"},
         {"options": dict(zip("ABC", RIVERS, strict=True)), "answer": "B"},
+        {"choices": "['Rhine' 'Danube'\n 'Elbe']", "answer": "Option B"},
+        {"question": {"stem": "Which?", "choices": RIVERS}, "answerKey": "B"},
+        {"question": LETTERED, "answer": "(B)"},
         {"endings": RIVERS, "label": "1"},
         dict(zip("ABC", RIVERS, strict=True), answer="B"),
         "question,choices,answer\nWhich?,\"['Rhine', 'Danube', 'Elbe']\",1",
@@ -116,6 +119,13 @@ def test_the_whole_file_says_whether_a_number_is_a_text_or_an_index(read, other,
         ({"question": "Add.", "input": "1 2", "answer": 3}, "Add.\n\n1 2", "3"),
         ({"question": "1+2?", "a": 1, "b": 2, "answer": 3}, "1+2?", "3"),
         ({"context": "Al.", "question": "Who?", "answers": {"text": ["Al"]}}, "Al.\n\nWho?", "Al"),
+        ({"ctx": "He", "choices": ["is", "am"], "label": 0}, "He\n\nA. is\nB. am", "A. is"),
+        ({"inputs": {"question": "1+2?"}, "outputs": {"answer": 3}}, "1+2?", "3"),
+        ({"userPrompt": "1+2?", "expectedOutput": 3}, "1+2?", "3"),
+        ({"question": "1+2?", "answer": 4, "ground_truth": 3}, "1+2?", "3"),
+        ({"input": "Who?", "retrieval_context": ["Al."], "target": "Al"}, "Al.\n\nWho?", "Al"),
+        ({"question": "Who?", "answers": "{'text': array(['Al'], dtype=object)}"}, "Who?", "Al"),
+        ('Question | Answer\n-|-\n"a" \\| b<br>c | 3\n\nMore?', '"a" | b\nc', "3"),
         ({"problem": "1+2?", "solution": r"So $\boxed{3}$."}, "1+2?", "3"),
         ({"input": [said("system", "1+2?")], "ideal": ["3"]}, "1+2?", "3"),
         ({"item": {"input": "1+2?", "ideal": "3"}}, "1+2?", "3"),
@@ -126,6 +136,24 @@ def test_the_whole_file_says_whether_a_number_is_a_text_or_an_index(read, other,
 )
 def test_every_part_of_the_question_is_asked(read, row, text, reference):
     assert [(q.text, q.references) for q in read(row).questions] == [(text, (reference,))]
+
+
+async def test_an_answer_from_the_passage_may_stand_in_a_sentence(read):
+    asked = [{"question": "Who built it?", "answers": [{"text": "Al", "answer_start": 0}]}]
+    squad = {"data": [{"paragraphs": [{"context": "Al built it for Bo.", "qas": asked}]}]}
+    (question,) = read(json.dumps(squad, indent=1)).questions
+    assert question.text == "Al built it for Bo.\n\nWho built it?"
+    assert await grades(question, "It was Al who did.", "It was Bo.") == (True, False)
+
+
+def test_a_limit_does_not_hide_that_answers_count_from_one(read):
+    with pytest.raises(DataError, match=r"row 2: .*count from 0"):
+        read(*({"question": "?", "choices": RIVERS, "answer": n} for n in (1, 3)), limit=1)
+
+
+def test_a_column_that_may_hold_the_task_is_pointed_out(read):
+    (warning,) = read({"#": 1, "question": "What is printed?", "code": "print(1)"}).warnings
+    assert "`code` looks like part" in warning
 
 
 def test_earlier_turns_are_kept_and_tell_questions_apart(read):
@@ -177,9 +205,10 @@ def test_a_point_that_may_mark_thousands_is_pointed_out(read):
         ({"choices": NUMBERS, "answer": "3"}, "'A. 3' by its text or 'D. 0' by its index"),
         ({"option1": "x", "option2": "y", "answer": 1}, "by its label or .* by its index"),
         ({"choices": "Rhine, Elbe", "answer": 0}, "`choices` is not a list"),
-        ({"choices": "['Rhine' 'Elbe']", "answer": 0}, "choices cannot be read"),
+        ({"choices": ["Rhine"], "answer": 0}, "choices cannot be read"),
         ({"right_answer": "x"}, "`right_answer` looks like one"),
         ({"__expected": "javascript: true"}, "`javascript` cannot be run"),
+        ({"__expected": "latency(1000)"}, "`latency` cannot be run"),
         ({"__expected": "regex: ("}, "Python's syntax"),
         ({"__expected1": "x", "__expected2": "llm-rubric: kind"}, "only assertion"),
         ({"question": [said("user", [{"type": "image_url"}])]}, "no images"),

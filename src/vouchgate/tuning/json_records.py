@@ -1,10 +1,12 @@
-"""The values in JSONL or in a JSON array, each with the line where it starts."""
+"""The values in JSONL, a JSON array or one JSON object, each with the line where it starts."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from typing import Any
 
 _GAP = re.compile(r"[\s,]*")
+_LISTS_OF_ROWS = ("data", "examples", "questions", "items", "rows", "runs", "paragraphs", "qas")
 
 
 class BadJsonError(Exception):
@@ -17,9 +19,30 @@ def is_array(text: str) -> bool:
     return re.match(r"\s*\[\s*[{\]]", text) is not None
 
 
-def records(text: str) -> Iterator[tuple[int, object]]:
-    """Raises `BadJsonError`."""
-    return _items(text) if is_array(text) else _lines(text)
+def records(text: str, needed: Set[str]) -> Iterator[tuple[int, object]]:
+    """Raises `BadJsonError`. An object with a `needed` key is a row, and no holder of rows."""
+    if is_array(text):
+        return _items(text)
+    try:
+        whole = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        if re.match(r"\s*\{\s*\n", text):
+            fix = "Write one whole object, or put one on each line."
+            raise _invalid(getattr(error, "lineno", 1), error, fix) from None
+        return _lines(text)
+    return enumerate(_held(whole, needed), 1)
+
+
+def _held(record: Any, needed: Set[str]) -> Iterator[object]:
+    """The rows that an object lists. Each gains its other keys, such as a passage they share."""
+    for key in _LISTS_OF_ROWS if isinstance(record, dict) else ():
+        rows, shared = record.get(key), {k: v for k, v in record.items() if k != key}
+        are_rows = isinstance(rows, list) and rows and all(isinstance(row, dict) for row in rows)
+        if are_rows and needed.isdisjoint(map(str.lower, shared)):
+            for row in rows:
+                yield from _held(shared | row, needed)
+            return
+    yield record
 
 
 def _lines(text: str) -> Iterator[tuple[int, object]]:

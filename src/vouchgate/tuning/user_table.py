@@ -1,4 +1,4 @@
-"""Read a user's table, however it was saved: JSONL, a JSON array, CSV or TSV, gzipped or not."""
+"""Read a user's table, however it was saved: JSONL, JSON, CSV, TSV or Markdown, gzipped or not."""
 
 import csv
 import gzip
@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # a table of one column may hold any of the usual ones
 _NOT_UTF8 = 'is not UTF-8 text. Save the file as JSONL or "CSV UTF-8".'
 _HEADER_WITHIN = 50
+_MARKDOWN_RULE = re.compile(r"(?=.*\|)(?=.*(?:[-:|]-))[|:\s-]+")
 _LONGEST_CELL = 2**31 - 1
 _NO_NUMBER = frozenset(("", "-", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"))
 _NUMBER = re.compile(r"(\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?)\s*(%?)", re.ASCII)
@@ -31,7 +33,8 @@ _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
 @lru_cache(maxsize=1024)
 def column_name(heading: str) -> str:
     """Normalise a header to the form that `Row` takes: " Local Correct " is `local_correct`."""
-    return re.sub(r"[\s_-]+", "_", heading.strip().strip('"').casefold())
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading.strip().strip('"*`'))
+    return re.sub(r"[\s_-]+", "_", words.casefold())
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +107,7 @@ def read_rows(
         raise DataError(f"{file}: is YAML. Save its rows as JSON, JSONL or CSV.")
     is_json = re.match(r"\s*\{", text) or {".jsonl", ".ndjson"} & set(path.suffixes[-2:])
     if is_json or json_records.is_array(text) or fences.holds_json(text):
-        rows = _json_rows(fences.json_within(text), file, wrappers)
+        rows = _json_rows(fences.json_within(text), file, {*chain(*required)}, wrappers)
     else:
         rows = _csv_rows(text, file, required, known)
     columns: dict[str, Any] = {}
@@ -134,9 +137,9 @@ def _read_text(path: Path) -> str:
     return io.StringIO(text, newline=None).read().replace("\n\ufeff", "\n")
 
 
-def _json_rows(text: str, file: str, wrappers: Sequence[str]) -> Iterator[Row]:
+def _json_rows(text: str, file: str, needed: Set[str], wrappers: Sequence[str]) -> Iterator[Row]:
     try:
-        for number, record in json_records.records(text):
+        for number, record in json_records.records(text, needed):
             if not isinstance(record, dict):
                 raise _error(file, number, "is not a JSON object. Put one object on each line.")
             inner = [record.pop(key) for key in wrappers if isinstance(record.get(key), dict)]
@@ -158,6 +161,9 @@ def _csv_rows(
     lines = io.StringIO(text, newline=None).readlines()
     header_line, delimiter, names = _find_header(lines, file, required, known)
     _refuse_twins(names, file, header_line)
+    if delimiter == "|" and _is_header(lines, header_line):
+        yield from _markdown_rows(lines, header_line, file, names)
+        return
     width = max(index for index, name in enumerate(names, 1) if name)
     reader = csv.reader(
         lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True
@@ -175,7 +181,7 @@ def _csv_rows(
             elif "".join(cells[width:]).strip():
                 problem = f"has more cells than the header. Quote any that holds {delimiter!r}."
                 raise _error(file, number, problem)
-            elif not _is_filler(cells, delimiter) and not _repeats(cells, names):
+            elif "".join(cells).strip() and not _repeats(cells, names):
                 cells += [""] * (width - len(cells))
                 yield Row(file, number, dict(zip(names[:width], cells, strict=False)))
             number = header_line + reader.line_num + 1
@@ -184,10 +190,26 @@ def _csv_rows(
         raise _error(file, number, problem) from None
 
 
-def _is_filler(cells: list[str], delimiter: str) -> bool:
-    """Whether a row is empty, or the rule under a Markdown table's header."""
-    text = "".join(cells)
-    return not (text.strip(" :-") if delimiter == "|" else text).strip()
+def _is_header(lines: list[str], number: int) -> bool:
+    """Whether Markdown's rule is under this line."""
+    return number < len(lines) and bool(_MARKDOWN_RULE.fullmatch(lines[number]))
+
+
+def _markdown_rows(
+    lines: list[str], header_line: int, file: str, names: list[str]
+) -> Iterator[Row]:
+    """Quotes mean nothing here, and a line with no bar is prose."""
+    for number, line in enumerate(lines[header_line:], header_line + 1):
+        cells = re.split(r"(?<!\\)\|", line.strip())
+        if len(cells) == 1 or not line.strip("|:- \t\n") or _repeats(cells, names):
+            continue
+        if _is_header(lines, number):
+            raise _error(file, number, "starts a table with other columns. Keep one table.")
+        if len(cells) > len(names) or (len(cells) < len(names) and cells[-1]):
+            problem = r"has other cells than the header. In a cell, write \| and <br>."
+            raise _error(file, number, problem)
+        cells = [re.sub(r"<br ?/?>", "\n", cell.strip()).replace(r"\|", "|") for cell in cells]
+        yield Row(file, number, dict(zip(names, cells, strict=False)))
 
 
 def _repeats(cells: list[str], names: list[str]) -> bool:

@@ -23,7 +23,8 @@ from vouchgate.tuning.evaluation.formats.prompt import Prompt, prompt_of
 from vouchgate.tuning.evaluation.formats.references import Grading, Method, grading_of
 from vouchgate.tuning.user_table import Row, read_rows
 
-_WRAPPERS = ("item", "vars")  # OpenAI's Evals API and promptfoo keep a row's columns in these
+# OpenAI's Evals API, promptfoo, LangSmith and Hugging Face's viewer keep a row's columns in these.
+_WRAPPERS = ("item", "vars", "inputs", "outputs", "row")
 
 
 class Question(Struct, frozen=True, kw_only=True):
@@ -72,17 +73,24 @@ def read_questions(path: Path, grade: Method | None, limit: int | None = None) -
     rows = read_rows(path, [(*columns.QUESTION, *columns.INSTRUCTION)], columns.KNOWN, _WRAPPERS)
     # All are read first, so that a file with no question column is told its columns.
     entries = list(map(_entry, list(islice(rows, limit))))
-    keys = [entry.key for entry in entries if entry.key]
-    if keys:  # the limit must not change what an answer means
+    whole = entries.copy()
+    if any(entry.key for entry in entries):  # the limit must not change what an answer means
         with suppress(DataError):
-            keys.extend(entry.key for entry in map(_entry, rows) if entry.key)
-    questions = list(_questions(entries, answer_key.shared_ways(keys), grade))
+            whole.extend(map(_entry, rows))
+    keys = [entry.key for entry in whole if entry.key]
+    ways = answer_key.shared_ways(keys)
+    for entry in whole:
+        if entry.key and entry.key.value == str(len(entry.choices)):  # refuses counting from 1
+            answer_key.right_choice(entry.cells, entry.key, ways)
+    questions = list(_questions(entries, ways, grade))
     cells = [entry.cells for entry in entries]
     warnings = [*unused.doubts(cells), *answer_key.doubts(keys), *_doubts(entries, questions)]
     return QuestionFile(questions, sorted({n for row in cells for n in row.unused()}), warnings)
 
 
 def _entry(row: Row) -> _Entry:
+    if isinstance(inner := row.cells.get("question"), dict) and "stem" in inner:  # ARC's own files
+        row.cells.update(inner, question=inner.pop("stem"))
     cells = Cells(row)
     prompt = prompt_of(cells)
     if promptfoo.is_test(cells):

@@ -63,7 +63,8 @@ def _key(cells: Cells, column: str, choices: Sequence[Choice]) -> Key:
     meanings: dict[Way, Choice] = {}
     for choice in reversed(choices):
         name, body = re.escape(choice.name), re.escape(choice.text)
-        if re.fullmatch(rf"\(?{name}(?:[.):]*|[.):]\s*{body})", text, re.IGNORECASE):
+        label = rf"(?:(?:option|choice)[ _]?)?\(?{name}(?:[.):]*|[.):]\s*{body})"
+        if re.fullmatch(label, text, re.IGNORECASE):
             meanings["label"] = choice
     same = [choice for choice in choices if choice.text == text]
     if same := same or [choice for choice in choices if choice.text.casefold() == text.casefold()]:

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from vouchgate.tuning.user_table import Row
 
 _NULLS = ("NA", "#N/A", "NaN", "NULL", "\\N")  # how programs write an empty cell
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+["]"""
+_NUMPY = re.compile(rf"""({_QUOTED})(\s+(?=['"]))?|array\(|,\s*dtype=[^()]*\)""")
 
 
 class Cells:
@@ -33,7 +35,7 @@ class Cells:
         """A cell's value. A CSV holds a list or an object as JSON, or as Python writes it."""
         value = self.row.cells.get(column)
         if isinstance(value, str) and re.fullmatch(r"\[.*\]|\{.*\}", value.strip(), re.DOTALL):
-            for load in (json.loads, ast.literal_eval):
+            for load in (json.loads, _from_python):
                 try:
                     return load(value.strip())
                 except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
@@ -64,10 +66,19 @@ class Cells:
             )
         if column == "answers" and isinstance(data, dict) and isinstance(data.get("text"), list):
             return list(data["text"])  # SQuAD
+        if column == "answers" and isinstance(data, list):  # SQuAD, as it was first published
+            data = [one.get("text", one) if isinstance(one, dict) else one for one in data]
         # In a CSV, [1, 2, 3] is one answer, and not three.
-        if isinstance(data, list) and (data is value or all(isinstance(i, str) for i in data)):
+        if isinstance(data, list) and (
+            isinstance(value, list) or all(isinstance(i, str) for i in data)
+        ):
             return data
         return [value]
+
+
+def _from_python(text: str) -> object:
+    """pandas writes an array as ['a' 'b'], which Python would read as ['ab']."""
+    return ast.literal_eval(_NUMPY.sub(lambda m: f"{m[1]}," if m[2] else m[1] or "", text))
 
 
 def _is_empty(value: object) -> bool:

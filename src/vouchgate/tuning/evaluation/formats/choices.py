@@ -9,6 +9,7 @@ from vouchgate.tuning.evaluation.formats.cells import Cells
 
 _LABEL = r"\(?([A-Za-z]|\d\d?)(?:[):\u3001\uff09\uff0e]|\.(?!\d))\s*"
 _COLUMN = re.compile(r"(?:option|choice|ending)_?([a-z]|\d\d?)|(?:answer_)?([a-z])")
+_LISTED = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]+(\S.*)", re.MULTILINE)
 _FIX = 'Write two to 26 of them as a list: ["a", "b"].'
 
 
@@ -25,7 +26,7 @@ def with_choices(cells: Cells, question: str) -> tuple[str, list[Choice]]:
     """The question with its choices, which are added unless it shows them already."""
     names, texts = _in_one_cell(cells) or _in_columns(cells)
     if not texts:
-        return question, []
+        return question, _in_question(cells, question)
     if not 2 <= len(texts) <= len(ascii_uppercase) or not all(texts):
         raise cells.error(f"its choices cannot be read. {_FIX}")
     letters = list(ascii_uppercase[: len(texts)])
@@ -50,6 +51,17 @@ def _labels_in(question: str, texts: list[str]) -> list[str]:
     found = [re.search(rf"(?m)(?<!\w){_LABEL}{re.escape(text)}{end}", question) for text in texts]
     labels = [one[1] for one in found if one]
     return labels if len({*labels}) == len(texts) else []
+
+
+def _in_question(cells: Cells, question: str) -> list[Choice]:
+    """The lettered lines of a question whose answer is one of their letters."""
+    listed = {label: text.strip() for label, text in _LISTED.findall(question)}
+    answers = [str(cells.row.cells[name]) for name in cells.filled(columns.RIGHT_CHOICE)]
+    if len(listed) < 2 or not _in_order(list(listed), len(listed)):
+        return []
+    if not answers or answers[0].strip(" ().").upper() not in listed:
+        return []
+    return [Choice(label, text, label) for label, text in listed.items()]
 
 
 def _in_one_cell(cells: Cells) -> tuple[list[str], list[str]] | None:

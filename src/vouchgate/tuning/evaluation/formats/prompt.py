@@ -35,7 +35,7 @@ def _with_its_parts(cells: Cells, main: str, asked: str) -> str:
     instruction = cells.text(*columns.INSTRUCTION) or ""
     if main == "text" and instruction and instruction in asked:
         asked = ""  # Alpaca's `text` is the whole example, with its answer
-    context = [text for name in columns.CONTEXT for text in _texts(cells, name)]
+    context = context_of(cells)
     if not asked:
         return instruction and "\n\n".join([instruction, *context])
     before = [part for part in (instruction, *context) if part not in asked]
@@ -46,6 +46,10 @@ def _with_its_parts(cells: Cells, main: str, asked: str) -> str:
         if given not in asked:  # it may be the same question in a template
             cells.used.discard("input")
     return "\n\n".join([*before, asked])
+
+
+def context_of(cells: Cells) -> list[str]:
+    return [text for name in columns.CONTEXT for text in _texts(cells, name)]
 
 
 def _texts(cells: Cells, column: str) -> list[str]:

@@ -67,7 +67,7 @@ def expected_of(cells: Cells) -> Expected | None:
 def _from_cell(text: str) -> Assertion:
     found = _WRITTEN.fullmatch(text)
     # A bare word such as "python" or "cost" is an answer.
-    if not found or (found[2] is None and "-" not in text):
+    if not found or (found[2] is None and text.isalpha()):
         return Assertion("", (text,))
     return _assertion(found[1], found[2] or "")
 

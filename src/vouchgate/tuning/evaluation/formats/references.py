@@ -9,7 +9,7 @@ from vouchgate.tuning.evaluation.assertions import Assertion
 from vouchgate.tuning.evaluation.formats import columns, promptfoo
 from vouchgate.tuning.evaluation.formats.cells import Cells
 from vouchgate.tuning.evaluation.formats.choices import Choice
-from vouchgate.tuning.evaluation.formats.prompt import Prompt
+from vouchgate.tuning.evaluation.formats.prompt import Prompt, context_of
 from vouchgate.tuning.evaluation.formats.unused import refuse_lost_answer
 
 Method = Literal[
@@ -63,5 +63,8 @@ def _suiting(cells: Cells, prompt: Prompt, references: list[str], grade: Method 
         return Grading(grade or "number", references)
     if all(map(matching.has_many_wordings, references)):
         return Grading("model", references)
-    telling = [one for one in references if matching.is_telling(one, prompt.text)]
+    asked = prompt.text
+    for passage in context_of(cells):  # it is meant to hold the answer
+        asked = asked.replace(passage, "", 1)
+    telling = [one for one in references if matching.is_telling(one, asked)]
     return Grading("contains", telling) if telling else Grading("exact", references)
