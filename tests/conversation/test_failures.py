@@ -141,3 +141,23 @@ def test_a_quoted_opening_tag_hides_nothing():
 )
 def test_broken_structure_is_just_text(text):
     assert not judge(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Access to .env is blocked by the .clineignore file.",
+        "Tool call repetition limit reached for ls.",
+        "The command was terminated after exceeding 5s.",
+        "Command executed in terminal in '/a'. Process terminated by signal SIGKILL",
+        "<files>\n<file><path>a</path><error>ENOENT</error></file>\n</files>",
+        "a\n[The command completed with exit code 130. CTRL+C was sent.]",
+        "a\n[The command timed out after 9 seconds.]",
+        "I encountered an error while trying to use the tool.",
+        "I tried reusing the same input.",
+        "fly is not a valid tool, try one of [walk].",
+        "read_file failed with the message: gone",
+    ],
+)
+def test_a_clients_report_of_failure_counts_unless_it_is_quoted(text):
+    assert (judge(text), judge(f"The log says:\n{text}\nand goes on.")) == (True, False)

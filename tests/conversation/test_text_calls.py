@@ -103,7 +103,8 @@ def test_results_continue_the_turn_and_a_person_starts_the_next(agent):
         ("We sell these tools. Use <offer><a>…</a></offer>.", "<offer><a>Saw</a></offer>"),
         ("Reply with exactly one command:\n```bash\nls\n```", "```bash\nmake\n```"),
         ('Give {"name": "…", "input": "…"}.', '{"name": "Give", "input": "x"}'),
-        (XML, f"It is written so:\n```xml\n{MAKE}\n```"),
+        (XML.partition(" <task_done>")[0], f"It is written so:\n```xml\n{MAKE}\n```"),
+        (XML, "I could use `<run_shell>`."),
         (XML, "<ul><li>One</li></ul>"),
         (FENCED, "```python\nprint(1)\n```"),
     ],
@@ -111,6 +112,57 @@ def test_results_continue_the_turn_and_a_person_starts_the_next(agent):
 def test_an_answer_is_no_call(instructions, answer):
     attempt = reply(answer)
     assert with_text_calls(attempt, request(instructions)) is attempt
+
+
+@pytest.mark.parametrize(
+    ("instructions", "text"),
+    [
+        (XML, f"```xml\n{MAKE}\n```"),
+        (XML, f"<thinking>Build it.\n{MAKE}"),
+        (XML, MAKE + " That builds it." * 20),
+        (FUNCTIONS, AGENTS["functions"][1] + " That builds it." * 20),
+        (OBJECTS, '<tool_call>{"arguments": {"command": "make"}, "name": "bash"}</tool_call>'),
+    ],
+)
+def test_a_call_that_the_client_would_run_is_a_call(instructions, text):
+    (made,) = with_text_calls(reply(text), request(instructions)).calls
+    assert json.loads(made.arguments) == {"command": "make"}
+
+
+@pytest.mark.parametrize(
+    ("agent", "message", "failures"),
+    [
+        ("elements", f"[run_shell for '{'x' * 3000}'] Result:\nok", [False]),
+        ("elements", "Skipping tool [run_shell] after a refusal.", []),
+        ("functions", "Missing required parameters for function 'bash': command", []),
+        ("fences", "Call id: 2\nError:\nNo such name\nNow let's retry.", [True]),
+        ("objects", "Tool error: no such tool", [True]),
+    ],
+    ids=["long command", "skipped", "complaint", "retry", "error"],
+)
+def test_a_rarer_result_keeps_the_turn(agent, message, failures):
+    instructions, call, result, *_ = AGENTS[agent]
+    turn = current_turn(request(instructions, call, result, call, message).messages)
+    assert turn.task == "Build it."
+    assert [failed(result) for step in turn.steps[1:] for result in step.results] == failures
+
+
+@pytest.mark.parametrize(
+    "between", [(), (say("user", "Analyze the tool result. If requirements are met, end."),)]
+)
+def test_a_result_may_be_appended_to_the_reply(between):
+    first, second = (
+        say("assistant", f"{AGENTS['actions'][1]}\nObservation: {output}") for output in "ab"
+    )
+    turn = current_turn([*request(REACT).messages, first, *between, second, *between])
+    actions = [(one.call.name, one.result.text) for step in turn.steps for one in step.actions]
+    assert (actions, len(turn.steps), turn.first_step_end) == ([("bash", "a"), ("bash", "b")], 2, 3)
+
+
+def test_an_invented_observation_yields_to_the_real_one():
+    said = f"{AGENTS['actions'][1]}\nObservation: invented"
+    (step,) = current_turn(request(REACT, said, "Observation: real").messages).steps
+    assert [result.text for result in step.results] == ["real"]
 
 
 def test_a_person_who_reports_on_a_command_starts_a_turn():
@@ -163,6 +215,11 @@ def test_a_client_may_stop_the_model_at_the_closing_mark():
         (
             MAKE,
             "[TASK RESUMPTION] Go on.\n\nNew message:\n<user_message>More</user_message>",
+            "More",
+        ),
+        (
+            DONE,
+            "[task_done] Result:\nOn.\nThe user also provided:\n<user_message>More</user_message>",
             "More",
         ),
         (DONE, f"<task>More</task>\n{ENVIRONMENT}", "More"),

@@ -43,3 +43,19 @@ async def test_a_failed_run_is_handed_over_until_the_user_speaks(start, backend,
     assert (sent.text.count(NOTE), sent.body["messages"][-2:]) == (1, work[-2:])
     work += [assistant(DONE), user("[attempt_completion] Result:\n<feedback>Test it.</feedback>")]
     assert await ask([task("9:03"), *work], call("make test")) == "tool_call"
+
+
+@with_and_without_ids
+@with_each_rewrite
+async def test_a_loop_is_seen_where_results_are_appended_to_replies(start, backend, ids, route):
+    gateway, said = await start(**route), "Action: bash\nAction Input: make"
+    backend.on(attempt=said, trajectory=score(0.01))
+    history = [
+        system("You have these tools: bash.\nAction: a tool\nAction Input: its input"),
+        user("Build it."),
+        *[assistant(f"{said}\nObservation: " + "line\n" * 900)] * 3,
+    ]
+    assert (await gateway.chat(history, ids)).reason == "stuck"
+    history.append(assistant(f"{said} all\nObservation: built"))
+    assert (await gateway.chat(history, ids)).reason == "held"
+    assert backend.last("serve").text.count(NOTE) == 1

@@ -42,6 +42,7 @@ OBJECT = re.compile(
     rf'\{{\s{{0,40}}"(?:{"|".join(_NAME_KEYS)})"\s?:\s?"([^"\n]{{1,64}})",\s{{0,40}}'
     rf'"({"|".join(ARGUMENT_KEYS)})"\s?:'
 )
+_NAME_LAST = re.compile(r'\{\s{0,40}"arguments"\s?:')  # the order that Hermes models learnt
 _CHILD = re.compile(rf"<(({_NAME}))>")
 # The third group is the first child, if the element begins with one.
 ELEMENT = re.compile(rf"<({_NAME})( [^<>\n]{{1,300}})?>(?=\s{{0,40}}<({_NAME})>|)")
@@ -84,14 +85,23 @@ def objects(text: str) -> Iterator[Written]:
         except (ValueError, RecursionError):
             arguments, end = None, len(text)
         yield Written(Form.OBJECT, head[1], arguments, head.start(), end)
+    while head := _NAME_LAST.search(text, end):
+        try:
+            value, end = _decode(readable, head.start())
+        except (ValueError, RecursionError):
+            return
+        if isinstance(name := value.get("name"), str):
+            yield Written(Form.OBJECT, name, _as_arguments(value["arguments"]), head.start(), end)
 
 
-def elements(text: str, is_tool: Callable[[str, bool], bool]) -> Iterator[Written]:
+def elements(
+    text: str, is_tool: Callable[[str, bool], bool], *, in_quotes: bool = False
+) -> Iterator[Written]:
     """`is_tool` is given an element's name, and whether it has children."""
     end = 0
-    while tag := _ELEMENT_OR_QUOTE.search(text, end):
+    while tag := (ELEMENT if in_quotes else _ELEMENT_OR_QUOTE).search(text, end):
         name, end = tag[1], tag.end()
-        if tag[0] == "```" or name in _MUSING:
+        if not in_quotes and (tag[0] == "```" or name in _MUSING):
             _, end, _ = _until(f"</{name}>" if name else "```", text, end)
         elif name and is_tool(name, bool(tag[3])):
             attributes = tag[2] or ""

@@ -61,11 +61,22 @@ _REFUSED = re.compile(
             r"The tool execution failed",
             r"The user denied this operation",
             r"Unable to apply (?:all )?diff",
+            r"Access to .{1,500} is blocked by the \.\w{1,20}ignore",
+            r"Tool call repetition limit reached",
+            r"The command was terminated after exceeding",
+            r"Command executed in terminal.{0,1000}\sProcess terminated by signal",
+            r"<files>\s{0,9}<file>\s{0,9}<path>[^<]{0,1000}</path>\s{0,9}<error>",
             r"<error(?:_details)?>",
             r'\{"status": ?"(?:error|denied)"',
             # OpenHands, smolagents, SWE-agent
             r"(?:Call id: .{1,80}\n)?(?:ERROR|Error):\n",
             r"Your proposed edit has introduced new syntax error",
+            # CrewAI, LangChain, Continue
+            r"I encountered an error while trying to use the tool",
+            r"I tried reusing the same input",
+            r"\S{1,100} is not a valid tool, try",
+            r"\S{1,100} failed (?:with the message:|because the arguments were invalid)",
+            r"(?i:tool|function) error:",
             # openai-agents
             r"An error occurred while (?:running the tool|parsing tool arguments)",
             r"Tool '.{1,100}' (?:not found|timed out after)",
@@ -82,7 +93,8 @@ _HEADER = re.compile(
     r"|Command executed\.\n(?:Output:\n?)?"  # Cline's
 )
 _CLOSING_STATUS = re.compile(  # OpenHands
-    r"\[(?:Command finished|The command completed) with exit code (-?\d{1,20})\.?\]"
+    r"\[(?:Command finished|The command completed) with exit code (-?\d{1,20})"
+    r"(?:\.[^\]\n]{0,40})?\]"
     r"(?:\n\[.{0,300}\]){0,3}\Z"
 )
 # Inside a command's own output the quotes are escaped, so that cannot match.
@@ -115,6 +127,8 @@ def verdict_or_output(text: str) -> bool | str:
 
 
 def _shell_was_stopped(text: str) -> bool:
+    if text.endswith("]"):  # OpenHands
+        return text[-_LONGEST_SHELL_NOTE:].rpartition("\n")[2].startswith("[The command timed out")
     return text.endswith(_SHELL_NOTE_ENDS) and bool(
         _SHELL_STOPPED.search(text[-_LONGEST_SHELL_NOTE:])
     )

@@ -62,13 +62,17 @@ _CLIENT_PREFIXES = (
     "Please always provide EXACTLY ONE action",
     # Cline, Roo Code, Kilo Code
     "[ERROR] You did not use a tool",
+    "Skipping tool [",
     RESUMED_TASK,
     "# TODO LIST UPDATE REQUIRED",
     "# task_progress ",
+    # CrewAI
+    "Analyze the tool result. If requirements are met",
     # OpenHands, SWE-agent
     "Please continue working on the task on whatever approach",
     "Please continue on whatever approach",
     "Your output was not formatted correctly",
+    "Missing required parameters for function '",
 )
 _INTERRUPTION = re.compile(r"\A\[Request interrupted by user[^\]]{0,40}\]\s*")
 _ATTRIBUTION = "x-anthropic-billing-header:"

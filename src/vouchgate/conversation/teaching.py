@@ -46,6 +46,11 @@ class Teaching(Struct, frozen=True):
         looks_so = has_children and ("_" in name or tool_roles.acts(name))
         return name in self.elements or (looks_so and not tool_roles.is_no_tool(name))
 
+    @property
+    def answers_by_call(self) -> bool:
+        """Such a client runs a call wherever it stands in a reply, even in a fence."""
+        return any(map(tool_roles.completes, self.elements))
+
     def names(self, call: Written) -> bool:
         return call.form is Form.FENCE or self.words.issuperset(call.name.split())
 

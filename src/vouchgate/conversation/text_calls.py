@@ -34,7 +34,10 @@ def with_text_calls(reply: Reply, request: Request) -> Reply:
         return reply
     text = reply.text
     calls = written_in(text, teaching)
-    if not calls or len(text[calls[-1].end :].strip()) > _LONGEST_AFTERWORD:
+    if not calls:
+        return reply
+    is_run_anyway = teaching.answers_by_call or calls[-1].form in (Form.FUNCTION, Form.LABELLED)
+    if not is_run_anyway and len(text[calls[-1].end :].strip()) > _LONGEST_AFTERWORD:
         return reply
     stops = () if reply.stop is Stop.LENGTH else tuple(filter(None, map(str.strip, request.stop)))
     sound = [
@@ -88,7 +91,13 @@ def written_in(text: str, teaching: Teaching) -> list[Written]:
         Form.FENCE: _only_fence(text, teaching),
     }
     found = ([*islice(readers[form], _MOST_CALLS)] for form in readers if form in teaching.forms)
-    return min(filter(None, found), key=lambda calls: calls[0].start, default=[])
+    calls = min(filter(None, found), key=lambda calls: calls[0].start, default=[])
+    if calls or not teaching.answers_by_call:
+        return calls
+    quoted = call_forms.elements(
+        text, lambda name, has_children: has_children and name in teaching.elements, in_quotes=True
+    )
+    return [call for call in islice(quoted, _MOST_CALLS) if not call.lacks]
 
 
 def _is_no_wrapper(element: Written) -> bool:

@@ -6,9 +6,10 @@ from vouchgate.conversation.injected import written_by_person
 from vouchgate.conversation.messages import Message, Text
 
 _PLAIN_HEADER = (
-    r"\[(?P<named>[\w.-]{1,64})(?:\]| (?s:.{0,2000}?)\]) Result:"  # Cline, Roo Code, Kilo Code
+    r"\[(?P<named>[\w.-]{1,64})(?:\]| (?s:.*?)\]) Result:"  # Cline and its forks quote the command
     r"|EXECUTION RESULT of \[(?P<ran>[\w.-]{1,64})\]:"  # OpenHands
     r"|(?=<returncode>|<exception>|The last command <command>)"  # mini-swe-agent
+    r"|(?=(?:Call id: .{1,80}\n)?Error:\n(?s:.*?)\nNow let's retry)"  # smolagents
     r"|<(?P<tag>(?:tool|function)[_-](?:use_)?(?:result|response|output)s?|observation)"
     r"(?: [^<>]{0,200})?>"
 )
@@ -16,6 +17,7 @@ _PLAIN_HEADER = (
 _LOOSE_HEADER = (
     r"(?:Call id: .{1,80}\n)?(?i:observation)(?: \d{1,3})?:"  # ReAct, smolagents, SWE-agent
     r"|\[?(?i:(?:tool|function) (?:result|output|response))\b[^:\n\]]{0,80}[:\]]:?"
+    r"|(?=(?i:tool|function) error:)"
 )
 HEADER = re.compile(rf"\s{{0,9}}(?:{_PLAIN_HEADER}|(?P<loose>{_LOOSE_HEADER}))")
 _NEXT_HEADER = re.compile(
@@ -27,7 +29,7 @@ _LONGEST_PROMPT = 1000
 PERSONS_TAGS = ("task", "feedback", "answer", "user_message", "user_query")
 _TAGGED = re.compile(rf"\s{{0,9}}<({'|'.join(PERSONS_TAGS)})>")
 _INTRODUCED = re.compile(
-    r"(?:The user (?:has )?(?:provided|denied|approved)|New (?:instructions|message))"
+    r"(?:The user (?:has |also )?(?:provided|denied|approved)|New (?:instructions|message))"
     rf"[^\n<]{{0,200}}\n({_TAGGED.pattern})"
 )
 _NEW_TASK = "New task:"  # smolagents

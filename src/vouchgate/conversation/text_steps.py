@@ -23,7 +23,9 @@ def with_text_steps(request: Request) -> Sequence[Message]:
     read, teaching, has_headers = list(messages), taught_by(request), False
     for index, message in enumerate(messages[1:], 1):
         said = messages[index - 1]
-        if message.role != "user" or said.role != "assistant":
+        if Form.ACTION in teaching.forms and _is_unanswered_reply(messages, index):
+            read[index] = _with_own_result(message, teaching)
+        if message.role != "user" or read[index - 1].role == "tool" or said.role != "assistant":
             continue
         header = header_of(message)
         if not (header or teaching.forms):
@@ -43,6 +45,23 @@ def with_text_steps(request: Request) -> Sequence[Message]:
             read[index - 1] = Message("assistant", parts)
             read[index] = _results(message, made)
     return read
+
+
+def _is_unanswered_reply(messages: Sequence[Message], index: int) -> bool:
+    """Where a result follows, any observation in the reply is the model's invention."""
+    return messages[index].role == "assistant" and not any(
+        after.role == "user" and header_of(after) for after in messages[index + 1 : index + 2]
+    )
+
+
+def _with_own_result(message: Message, teaching: Teaching) -> Message:
+    """CrewAI appends the result to the reply that made the call. That becomes one whole step."""
+    said, mark, output = message.text.partition("\nObservation:")
+    calls = written_in(said, teaching) if mark else []
+    if not calls or not teaching.names(calls[0]):
+        return message
+    call = next(part for part in as_parts(said, calls) if type(part) is ToolCall)
+    return Message("tool", (call, ToolResult(call.id, (Text(output.strip()),))))
 
 
 def _persons_words(message: Message, tool: str | None) -> str | None:

@@ -166,7 +166,9 @@ def steps_in(messages: Sequence[Message]) -> list[Step]:
                 else:  # a result without a call still counts: it may be a failure
                     reply.actions.append(Action(ToolCall(part.call_id, "unknown", ""), part))
             elif role != "assistant":
-                continue
+                if type(part) is ToolCall:  # a text call, read from one message with its result
+                    awaited[part.id] = [action := Action(part)]
+                    replies.append(reply := Step([], [action]))
             elif type(part) is Text:
                 reply.texts.append(part.text)
             elif type(part) is ToolCall:
