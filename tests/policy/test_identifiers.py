@@ -34,7 +34,36 @@ REQUEST = Request(
         ({"items": [{"id": "599615931"}], "eventId": 8}, ["599615931", "8"]),
         ({"cc": ["nn@example.com", "ann@example.co"]}, ["nn@example.com", "ann@example.co"]),
         ({"to": "+14155550133"}, ["+14155550133"]),
+        ({"issueKey": "APP-9", "channel": "C024BE91L"}, ["APP-9", "C024BE91L"]),
+        ({"reservation_id": "QWERTY", "ip": "10.0.0.1"}, ["QWERTY", "10.0.0.1"]),
+        ({"command": "aws ec2 stop-instances i-0abc12345def"}, ["i-0abc12345def"]),
+        ({"query": "DELETE FROM t WHERE id = 7 OR t.user_id='u81' AND paid = 1"}, ["u81"]),
+        ({"command": "psql -c 'delete from t where id=81'"}, ["81"]),
+        ({"body": '{"user_id": "u_81", "note": "Call 99887766"}'}, ["u_81"]),
+        ({"timeZoneId": "America/New_York", "start": "20250304T100000Z"}, []),
+        ({"amount_cents": "1234500", "color": "#ff0000"}, []),
     ],
 )
 def test_identifiers(arguments, missing):
     assert ungrounded(ToolCall("2", "act", json.dumps(arguments)), REQUEST) == missing
+
+
+@pytest.mark.parametrize(
+    ("told", "identifier"),
+    [
+        ("订单12345取消", "12345"),
+        ("Ann \\u003cann@example.com\\u003e", "ann@example.com"),
+        ("?user=ann%40example.com", "ann@example.com"),
+        ("\x1b[33mabc1234\x1b[m", "abc1234"),
+    ],
+)
+def test_an_identifier_is_found_however_it_was_written(told, identifier):
+    call = ToolCall("1", "act", json.dumps({"id": identifier}))
+    assert ungrounded(call, Request((say("user", told),))) == []
+
+
+def test_a_result_that_the_client_appends_to_the_reply_is_told():
+    system = Text("You have these tools: find.\nAction: a tool\nAction Input: its input")
+    step = say("assistant", "Action: find\nAction Input: W111\nObservation: W222")
+    call = ToolCall("1", "act", '{"ids": ["W111", "W222"]}')
+    assert ungrounded(call, Request((say("user", "Go"), step), system=(system,))) == ["W111"]

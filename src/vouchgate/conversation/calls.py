@@ -39,6 +39,12 @@ def arguments_of(call: ToolCall) -> Json | None:
         return None
 
 
+def object_in(value: object) -> Json | None:
+    """The JSON object that an argument holds as a string, as a request's body may."""
+    is_braced = isinstance(value, str) and value.lstrip().startswith("{")
+    return arguments_of(ToolCall("", "", str(value))) if is_braced else None
+
+
 def canonical_arguments(call: ToolCall) -> Json | str:
     arguments = arguments_of(call)
     return call.arguments if arguments is None else arguments
