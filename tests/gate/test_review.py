@@ -190,6 +190,11 @@ ENDING = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
         (used("TodoWrite", todos=[]), ENDING, "verified"),
         (used("bash", command="git commit -am Round"), ENDING, "reviewed"),
         (used("bash", command="cd web && npm install left-pad"), ENDING, "reviewed"),
+        (used("bash", command="python fix.py"), ENDING, "reviewed"),
+        (used("bash", command="grep -l a * | xargs sed -i s/a/b/"), ENDING, "reviewed"),
+        (used("execute_ipython_cell", code="fix()"), ENDING, "reviewed"),
+        (used("bash", command="git log | sed -n 1p; python -m pytest -q"), ENDING, "verified"),
+        (used("search_code", query="fees"), ENDING, "verified"),
         (used("bash", command="ls"), f"sed -i s/a/b/ fees.py && {ENDING}", "reviewed"),
     ],
 )
@@ -197,6 +202,22 @@ async def test_what_counts_as_a_change(start, backend, work, ending, reason):
     backend.on(review="yes", readout=score(0.9))
     agent, attempt = Agent(await start(**REVIEWED), backend), [("bash", {"command": ending})]
     assert await agent.ask([user("Round the fees."), *work], Say(calls=attempt)) == reason
+
+
+def test_the_record_keeps_what_a_script_or_a_moved_file_changed():
+    commands = (
+        "cat <<'EOF' > fix.py\nopen('fees.py', 'w').write('SCRIPTED')\nEOF\npython fix.py",
+        "cat <<'EOF' > new.py\nMOVED\nEOF",
+        "mv new.py tax.py && rm -f fix.py new.py",
+        "./migrate.sh UNSEEN",
+        "cat LOOKED",
+        "pytest",
+    )
+    steps = (m for n, command in enumerate(commands) for m in step(n, OK, command=command))
+    request = decoded([user("Fix it."), *steps])
+    record = work_record(request, current_turn(request.messages), Reply((Text(CLAIM),)), 8000)
+    shown = [word in record for word in ("SCRIPTED", "MOVED", "UNSEEN", "LOOKED")]
+    assert shown == [True, True, True, False]
 
 
 async def test_the_review_sees_what_was_added_to_and_that_the_claim_was_cut(start, backend):

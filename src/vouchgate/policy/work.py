@@ -1,9 +1,11 @@
 """What a turn has changed, and the short record of it that a reviewer reads."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from vouchgate.conversation import tool_roles
 from vouchgate.conversation.calls import arguments_of, name_words, readable_arguments, script_of
 from vouchgate.conversation.clipping import clip, fair_shares
 from vouchgate.conversation.failures import failed
@@ -14,6 +16,7 @@ from vouchgate.conversation.turns import Action, Turn
 from vouchgate.policy.actions import Effect, commands_of, effect_of
 from vouchgate.policy.attempts import answer_text
 from vouchgate.policy.fencing import Quoter, newest
+from vouchgate.policy.tool_names import named_effect
 from vouchgate.policy.veto import runs_check
 
 _LAST_CHECKS = 2
@@ -34,17 +37,34 @@ _UPKEEP = re.compile(
     r"|(?:cargo|go) fmt|(?:npm|pnpm|yarn|pip3?|uv|poetry|cargo) (?:install|add|uninstall|remove)"
     r"|(?:ruff|eslint|prettier) .*--(?:fix|write))(?: |$)"
 )
+# Commands that are known to change nothing. Any other may, unless it is a check.
+_LOOKING = re.compile(
+    r"(?:ls|dir|cat|head|tail|less|nl|wc|[ef]?grep|rg|ag|fd|tree|stat|file|diff|cmp|cut|tr|uniq|jq"
+    r"|cd|pushd|popd|pwd|echo|printf|which|type|command|whoami|uname|date|printenv|ps|df|du|sleep"
+    r"|basename|dirname|realpath|readlink|export|set|test|\[\[?|true|false|exit|for|done|fi|\}"
+    r"|submit|(?:ba|z)?sh -l?c|(?:Get|Select|Test)-\w+|\S+ --(?:version|help)"
+    r"|git (?:--no-pager |-C \S+ )?(?:status|diff|log|show|blame|grep|ls-files|rev-parse"
+    r"|(?:branch|remote)(?= -[avr]+$| --show-current$|$))"
+    r"|(?:pip3?|npm|docker|kubectl|gh \w+) (?:list|ls|show|view|ps|logs|get|describe)"
+    r"|(?:sed|awk)(?!.* (?:-[a-zA-Z]{0,3}i|--in-place))|sort(?!.* -o)|curl(?!.* -[a-zA-Z]{0,5}[oO])"
+    r"|find(?!.* -(?:exec|execdir|ok) (?!grep |cat |wc |ls )))(?: |$)"
+)
+# Words in the name of a tool that runs code or another agent, or whose verb the guard lacks.
+_OPAQUE = frozenset(
+    "python ipython code run exec execute eval task agent commit format rewrite click".split()  # noqa: SIM905
+)
+_WRITES = re.compile(r"\.write\w*+\(|writeFile|\.dump\(|\bshutil\.|\bsed -i")
 _WRITES_WHOLE = re.compile(r"cat (?:<<\S+ )?> ?([\w./-]+)(?: <<-? ?\S+)?\n")
 
 
 def has_changed_something(
     request: Request, turn: Turn, attempt: Reply, guarded: Sequence[str] = ()
 ) -> bool:
-    """The command that ends the work may make a change too."""
+    """In doubt, it has. The command that ends the work may make a change too."""
     tools = {tool.name: tool for tool in request.tools}
     calls = (action.call for step in reversed(turn.steps) for action in step.actions)
     return any(
-        _is_change(call, tools.get(call.name), guarded)
+        _is_change(call, tools.get(call.name), guarded) or _may_change(call)
         for call in chain(filter(script_of, attempt.calls), calls)
     )
 
@@ -61,12 +81,16 @@ def work_record(
     checks = clip("\n".join(_check_entries(quoter, actions, changes)), budget // 4)
     task, claim, net = quoter.quoted(turn.task), quoter.quoted(answer_text(attempt)), _net(changes)
     wanted = sum(len(action.call.arguments) + _RESULT + _ENTRY_ROOM for action in net)
-    room = budget - _TAG_ROOM - len(earlier) - len(checks)
+    unclear = _unclear(actions[:-1], changes)  # the last one stands with the checks
+    other_room = budget // (8 if changes else 2)  # most scripts only try something out
+    others = newest(_change_entries(quoter, unclear, other_room), other_room)
+    room = budget - _TAG_ROOM - len(earlier) - len(checks) - len(others)
     task_room, claim_room, change_room = fair_shares(room, [len(task), len(claim), wanted])
     return quoter.fence(
         earlier=earlier,
         task=clip(task, task_room),
         changes=newest(_change_entries(quoter, net, change_room), change_room),
+        possible_changes=others,
         last_checks=checks or "none",
         claim=clip(claim, claim_room),
     ) + _CUT * (attempt.stop is Stop.LENGTH)
@@ -79,17 +103,40 @@ def _is_change(call: ToolCall, tool: Tool | None, guarded: Sequence[str]) -> boo
     return effect is Effect.CONSEQUENTIAL or not _PLANNING.fullmatch(call.name)
 
 
+def _may_change(call: ToolCall) -> bool:
+    """Whether it runs something that cannot be seen into, such as a script."""
+    if not (commands := commands_of(call)):
+        is_opaque = not _OPAQUE.isdisjoint(name_words(call.name))
+        return is_opaque and named_effect(call.name) is None and not runs_check(call)
+    if not tool_roles.runs_shell(call.name) and named_effect(call.name) is not None:
+        return False  # its `command` or `action` is a word like "view"
+    return not all(
+        _LOOKING.match(line) or runs_check(ToolCall("", "", json.dumps({"command": line})))
+        for line in (" ".join(command.words) for command in commands)
+    )
+
+
+def _unclear(actions: list[Action], changes: list[Action]) -> list[Action]:
+    known = set(map(id, changes))
+    return [one for one in actions if id(one) not in known and _may_change(one.call)]
+
+
 def _net(changes: list[Action]) -> list[Action]:
     """Without the writing of a file that was later written anew, or deleted."""
     gone: set[str] = set()
     kept = []
     for action in reversed(changes):
         path = _file_written(action)
-        if path not in gone:
+        # A script that edits other files is the only trace of those edits.
+        if path not in gone or _WRITES.search(action.call.arguments):
             kept.append(action)
         if action.result and not failed(action.result):
-            removals = (c.words[1:] for c in commands_of(action.call) if c.words[0] == "rm")
-            gone.update(filter(None, [path]), *removals)
+            gone.update(filter(None, [path]))
+            for program, *words in (c.words for c in reversed(commands_of(action.call))):
+                if program == "rm":
+                    gone.update(words)
+                elif program in ("mv", "cp") or (program, *words[:1]) == ("git", "mv"):
+                    gone.difference_update(words)  # its text lives on under another name
     return kept[::-1]
 
 
