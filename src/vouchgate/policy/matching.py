@@ -15,7 +15,7 @@ _MARKED = re.compile(
     r"|(?<!to find the )\b(?:answer|correct option|correct choice)[*_\" ]*+(?:is\b|would be\b|:)"
     r"|\b(?:antwort|réponse|respuesta|resposta|risposta|antwoord|ответ|उत्तर|الجواب|الإجابة)"
     r"(?: correct[ae]| corretta| correta)?[*_ ]*+(?::|(?:ist|lautet|est|es|is|é|è)\b)"
-    r"|(?:答案|答え|正解|정답|答(?=:))[*_ ]*+[:是为為は은])(?:[*_:\s]|\\\[|\$\$)*+"
+    r"|(?:答案|答え|正解|정답|答(?=:))[*_ ]*+[:是为為は은])(?>(?:[*_:\s]|\\\[|\$\$)*)"
     r"(?!step 1|(?<=\n)1[.)] +\S)([^\n]++)",  # working may follow "Answer:"
     re.IGNORECASE | re.MULTILINE,
 )

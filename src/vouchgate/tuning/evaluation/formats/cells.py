@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from vouchgate.tuning.user_table import Row
 
 _NULLS = ("NA", "#N/A", "NaN", "NULL", "\\N")  # how programs write an empty cell
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+["]"""
+_QUOTED = r"""'(?>(?:[^'\\]|\\.)*)'|"(?>(?:[^"\\]|\\.)*)["]"""
 _NUMPY = re.compile(rf"""({_QUOTED})(\s+(?=['"]))?|array\(|,\s*dtype=[^()]*\)""")
 
 
