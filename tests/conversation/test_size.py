@@ -19,8 +19,10 @@ from vouchgate.conversation.size import PromptSize
         ("x" * 32_000, 1999, True),
         ("x" * 32_000, 2000, False),
         ("x" + " " * 99_000 + "x", 5, False),
+        ("灯塔" * 3000, 27, True),
+        ("灯塔" * 3000, 3000, False),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_cut_prompt(text, reported, cut):
     assert PromptSize(decoded([user(text)])).was_cut(reported) is cut

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.agent import Agent, Clock
 from tests.support.gateway import ENVIRON, bearer, config_text
-from tests.support.histories import OK, run
+from tests.support.histories import IMAGE, OK, run, user
 from tests.support.loss import QUICK, idle, learn, loss_of
 from tests.support.samples import PATHS, question
 from tests.support.script import Say, error, score
@@ -62,6 +62,19 @@ async def test_the_local_model_as_a_fallback_does_not_hide_the_cap(start, rule, 
     options = cap(0) | {"cloud": PAID["cloud"] | {"fallbacks": ["local"]}}
     result = await (await start(**options, over_budget=rule)).chat()
     assert (result.status, result.reason) == ending
+
+
+async def test_what_cannot_be_attempted_past_the_cap_gets_the_time_of_the_reset(start):
+    result = await (await start(**cap(0), over_budget="local")).chat([user([IMAGE])])
+    assert (result.status, "retry-after" in result.headers) == (402, True)
+
+
+async def test_thinking_that_is_counted_only_in_the_total_is_charged(start, backend):
+    choice = {"message": {"content": "Yes."}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 25}
+    backend.on(serve=Say(body={"choices": [choice], "usage": usage}))
+    result = await (await start(**PAID)).chat(model="direct")
+    assert result.headers["x-vouchgate-cost"] == "3"
 
 
 @pytest.mark.parametrize("model", ["gw", "direct"])

@@ -186,6 +186,15 @@ def test_secrets_are_keys_tokens_and_passwords(text, is_secret):
     assert holds_secret(text) is is_secret
 
 
+@pytest.mark.parametrize("value", ["Müller", "x\nACME", "a/b"])
+@pytest.mark.parametrize("form", ["{}", "Exit code: 0\n{}", "{}\n{{}}", '{{"cut": {!r}'])
+def test_a_pattern_sees_through_json_escapes_in_any_text(form, value):
+    scanner = privacy.Scanner(["Müller", r"\bACME", "a/b"], finds_secrets=False)
+    result = form.format(json.dumps({"name": value}).replace("/", "\\/"))
+    fields = open_envelope(json.dumps({"model": "m", "messages": run(result)}).encode()).fields
+    assert "matches pattern" in scanner.cause(fields, "")
+
+
 def test_no_recorded_client_request_holds_a_secret():
     scanner = privacy.Scanner((), finds_secrets=True)
     bodies = (

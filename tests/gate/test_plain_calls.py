@@ -29,7 +29,7 @@ async def serving(data_dir=None, **options):
         if request.path == "/v1/embeddings":
             data = [{"index": 0, "embedding": [0.5] * 100}]
             return web.json_response({"data": data, "usage": server.usage})
-        reply = {"choices": [{"index": 0, "text": body["model"]}], "usage": USAGE}
+        reply = {"id": "cmpl-7", "choices": [{"index": 0, "text": body["model"]}], "usage": USAGE}
         if not body.get("stream"):
             return web.json_response(reply)
         await (response := web.StreamResponse()).prepare(request)
@@ -74,6 +74,12 @@ async def test_the_sdk_embeds_and_completes():
         assert (await sdk.completions.create(model="gw", prompt="a")).choices[0].text == "big"
         chunks = await sdk.completions.create(model="gw:local", prompt="a", stream=True)
         assert [chunk.choices[0].text async for chunk in chunks] == ["small"]
+
+
+async def test_a_completion_is_found_by_the_id_in_its_body(tmp_path, stream):
+    async with serving(tmp_path) as (gateway, _):
+        await complete(gateway, "gw", "a", stream=stream)
+        assert (await gateway.send("GET", "/v1/decisions/cmpl-7")).status == 200
 
 
 async def test_only_the_name_changes():

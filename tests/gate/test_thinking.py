@@ -37,6 +37,7 @@ def lenient_judge(backend):
         ("<unused94>thought\nHm.<unused95>Paris", ("\nHm.", "Paris")),
         ("Hm.\n[BEGIN FINAL RESPONSE]\nParis", ("Hm.\n", "Paris")),
         ("Here are my reasoning steps: it is the capital, so Paris.", None),
+        ("\ufeff<think>Hm.", ("Hm.", "")),
         ("<thought>Hm.</thought>Paris", ("Hm.", "Paris")),
         ("<ifm|think>Hm.</ifm|think>Paris", ("Hm.", "Paris")),
         ("<|START_THINKING|>Hm.<|END_THINKING|>Paris", ("Hm.", "Paris")),
@@ -149,5 +150,16 @@ async def test_an_answer_through_an_output_tool_is_judged(gateway, backend):
     assert result.reason == "unverified"
 
 
-async def test_a_request_for_a_web_search_is_not_attempted(gateway, backend):
-    assert (await gateway.chat(web_search_options={}, tools=[BASH])).reason == "unsupported_content"
+@pytest.mark.parametrize(
+    ("name", "on", "off"),
+    [
+        ("web_search_options", {}, None),
+        ("plugins", [{"id": "web"}], [{"id": "file-parser"}]),
+        ("data_sources", [{"type": "azure_search"}], []),
+        ("search_parameters", {}, {"mode": "off"}),
+        ("enable_search", True, False),
+    ],
+)
+async def test_a_request_for_a_web_search_is_not_attempted(gateway, name, on, off):
+    results = [await gateway.chat(tools=[BASH], **{name: value}) for value in (on, off)]
+    assert [result.reason for result in results] == ["unsupported_content", "verified"]

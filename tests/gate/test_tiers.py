@@ -90,6 +90,26 @@ async def test_an_unclear_choice_calls_nothing(gateway, backend, model, tier, st
     assert (result.status, backend.calls) == (status, [])
 
 
+@pytest.mark.parametrize(
+    ("name", "target", "status"),
+    [("big-2:local", "cloud", 403), ("tag:local", "cloud", 200), ("big-2:local", "local", 200)],
+)
+async def test_local_is_never_passed_through_to_the_cloud(start, backend, name, target, status):
+    route = {"id": "p", "type": "passthrough", "target": target, "aliases": ["big-*", "tag:local"]}
+    gateway = await start(tables={"routes.p": route})
+    for headers in ({}, {"x-vouchgate-route": "p"}):
+        assert (await gateway.chat(model=name, headers=headers)).status == status
+    assert bool(backend.calls) == (status == 200)
+
+
+@pytest.mark.parametrize("format", PATHS)
+async def test_a_local_stream_does_not_translate_thinking_as_the_answer(gateway, backend, format):
+    backend.on(attempt="<think>Hidden.</think>Paris")
+    result = await gateway.post(format, question(format, stream=True) | {"model": "gw:local"})
+    assert (result.reason, b"Hidd" in result.raw) == ("requested", format == "openai_chat")
+    assert b"Pari" in result.raw or format == "openai_chat"
+
+
 async def test_a_pinned_route_takes_every_name(gateway):
     pinned = {"x-vouchgate-route": "gw"}
     reasons = [

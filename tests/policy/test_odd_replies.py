@@ -101,6 +101,13 @@ def test_llama_cpps_streams_have_no_flaw(format, name):
     assert is_usable(read(format, events, stream=True))
 
 
+def test_a_stray_yes_is_no_score_where_the_chosen_word_is_not_listed():
+    reply = json.loads((FOLDER / "llama.cpp/logprobs.json").read_bytes())
+    first = {"token": "The", "logprob": -0.01, "top_logprobs": [{"token": "yes", "logprob": -9}]}
+    reply["choices"][0] |= {"message": {"content": "The"}, "logprobs": {"content": [first]}}
+    assert score_of(read(CHAT, [reply], stream=False), 0) is None
+
+
 def test_llama_cpps_readout_has_its_score():
     reply = json.loads((FOLDER / "llama.cpp/logprobs.json").read_bytes())
     assert score_of(read(CHAT, [reply], stream=False), 0.5) == pytest.approx(0.924, abs=0.001)

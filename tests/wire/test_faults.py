@@ -60,3 +60,9 @@ def test_fault_2_each_servers_overflow(body):
 def test_fault_2_another_thing_that_is_too_long(message):
     error = read_error(json.dumps({"error": {"message": message}}).encode(), 400)
     assert (error.fault, str(error)) == (Fault.REFUSED, message)
+
+
+def test_a_bad_key_may_come_with_a_400():
+    body = json.dumps([{"error": {"message": "API key not valid. Please pass a valid API key."}}])
+    error = read_error(body.encode(), 400)
+    assert (error.fault, error.client_status) == (Fault.AUTH, 400)

@@ -97,7 +97,7 @@ class PromptSize:
         if plausible >= self._most_bytes or plausible >= self._length:
             return False
         text = self._collapsed
-        low = max(len(text) / 8, text.count(" "), _count(_NUMBER_TOKEN, text))
+        low = max(len(text.encode()) / 8, text.count(" "), _count(_NUMBER_TOKEN, text))
         # A prompt can overflow a small window, and lose whole messages, while still short.
         smallest = min(_SMALLEST_CUT_PROMPT, window // 2) if window else _SMALLEST_CUT_PROMPT
         return low > smallest and reported_input < low / 2

@@ -34,7 +34,7 @@ _ANSWER_MARKS = re.compile(
 _OPENS = re.compile("|".join(_MARKS))
 _CLOSES = re.compile("|".join([*_MARKS.values(), r"\[BEGIN FINAL RESPONSE\]"]))
 _MID_SENTENCE = re.compile(r"""(?:[^.!?\s] |[\s(]["'])\Z""")
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def split_thinking(text: str) -> tuple[str, str] | None:
@@ -58,7 +58,7 @@ def split_thinking(text: str) -> tuple[str, str] | None:
 
 def may_begin_thinking(start: str) -> bool:
     """For a stream, whose first chunk may hold only a piece of a mark."""
-    head = start.lstrip()
+    head = start[_after_space(start, 0) :]
     is_open = head.startswith(("<", "[", "◁")) or "analysis".startswith(head[:8])
     return bool(start) and (is_open or split_thinking(start) is not None)
 

@@ -76,6 +76,12 @@ async def reserve_local(journey: Journey, attempt: "Attempt") -> Lease:
     return journey.lease
 
 
+def would_show_thinking(journey: Journey, model: Model, relay: Relay) -> bool:
+    """A stream that is translated as it comes would give reasoning in its text as the answer."""
+    is_translated = model.wire is not journey.trace.incoming.wire
+    return is_translated and (model.server.has_thought_in_text or relay.may_think_in_text)
+
+
 def failure_reason(
     journey: Journey, error: BackendError | RequestError, cut: str | None = None
 ) -> Reason:

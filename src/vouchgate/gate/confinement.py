@@ -72,7 +72,7 @@ def _stop_paying(journey: Journey, cap: CapFigures) -> None:
     own = trace.config.keys[trace.key].over_budget if trace.key else None
     serves = isinstance(route, GatedRoute) and (own or route.over_budget) == "local"
     why = f"{cap.owner} has reached its `max_spend`"
-    _confine(journey, free, Corner(Reason.OVER_BUDGET, why, None if serves else refusal))
+    _confine(journey, free, Corner(Reason.OVER_BUDGET, why, refusal, serves))
     can_attempt = isinstance(route, GatedRoute) and journey.plan.may_call(
         route.local_target, Purpose.ATTEMPT
     )
@@ -121,7 +121,7 @@ async def _keep_to_picked_price(journey: Journey) -> None:
         words = f'This request needs a stronger model, but {why}. Pick "{route.id}" to allow it.'
         refusal = RequestError(words, status=402, code="dearer_than_picked")
         serves = route.dearer_than_picked == "local"
-        corner = Corner(Reason.OVER_BUDGET, why, None if serves else refusal)
+        corner = Corner(Reason.OVER_BUDGET, why, refusal, serves)
         _confine(journey, config.targets.keys() - dearer, corner)
 
 

@@ -13,7 +13,9 @@ from vouchgate.gate.delivery import Body
 from vouchgate.gate.gate import Gate
 from vouchgate.gate.journey import Journey
 from vouchgate.policy.reasons import Reason, Tier
+from vouchgate.trace.trace import Trace
 from vouchgate.wire.plain_calls import PlainCall, has_text_prompt
+from vouchgate.wire.reply_ids import id_in_body, id_in_frames
 
 
 @asynccontextmanager
@@ -34,7 +36,7 @@ async def forward(gate: Gate, journey: Journey, call: PlainCall) -> AsyncIterato
             finally:
                 gate.aftermath.on_decided.tell(trace)
             try:
-                yield body
+                yield _with_id_noted(body, trace)
             except BackendError as error:
                 assert journey.lease
                 journey.lease.note_failure(error)
@@ -55,6 +57,18 @@ async def forward(gate: Gate, journey: Journey, call: PlainCall) -> AsyncIterato
         await gate.spending.stored()
 
 
+def _with_id_noted(body: Body, trace: Trace) -> Body:
+    async def noting(blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        async for block in blocks:
+            trace.reply_id = trace.reply_id or id_in_frames(block)
+            yield block
+
+    if not isinstance(body, bytes):
+        return noting(body)
+    trace.reply_id = id_in_body(body)
+    return body
+
+
 async def _choose(journey: Journey, call: PlainCall) -> tuple[str, Reason]:
     trace, route = journey.trace, journey.trace.route
     if call is PlainCall.EMBEDDINGS:
@@ -66,7 +80,7 @@ async def _choose(journey: Journey, call: PlainCall) -> tuple[str, Reason]:
     await confine(journey)
     if not (corner := journey.corner):
         return route.capable, Reason.REQUESTED if trace.asked_tier else Reason.PASSTHROUGH
-    if corner.refusal:
+    if corner.refusal and not corner.serves:
         raise corner.refusal
     return journey.route.local_target, corner.reason
 

@@ -35,6 +35,7 @@ class Corner(NamedTuple):
     reason: Reason
     why: str
     refusal: RequestError | None = None
+    serves: bool = False  # an attempt, where one can be made, in spite of `refusal`
 
 
 class Failure(NamedTuple):

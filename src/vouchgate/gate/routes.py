@@ -1,6 +1,6 @@
 """Find the route for the model name that a client sent."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Generic, TypeVar
 from urllib.parse import unquote
@@ -20,8 +20,11 @@ _LONGEST_NAME = 256
 
 
 class Routes(Generic[R]):
-    def __init__(self, routes: Iterable[R]) -> None:
+    """`remote` has the ids of the passthroughs that send every name to one cloud model."""
+
+    def __init__(self, routes: Iterable[R], remote: Collection[str] = ()) -> None:
         self._by_id = {route.id: route for route in routes}
+        self._remote = remote
 
     def choose(
         self, name: str, headers: Mapping[str, str], may_use: MayUse
@@ -29,10 +32,13 @@ class Routes(Generic[R]):
         """The route, any tier that was asked for, and the bare name. Raises `RequestError`."""
         pinned = headers.get(ROUTE_HEADER)
         base, _, suffix = name.rpartition(":")
-        tier = _TIERS.get(suffix) if base and name not in self._by_id else None
+        has_tier = base and suffix in _TIERS and not self._is_own_name(name, suffix)
+        tier = _TIERS[suffix] if has_tier else None
         route = self._pinned(pinned, name) if pinned else self.find(base if tier else name, may_use)
-        if tier and not isinstance(route, GatedRoute):  # it is the model's own tag
-            route, tier = route if pinned else self.find(name, may_use), None
+        if tier and not isinstance(route, GatedRoute):
+            route = route if pinned else self.find(name, may_use)
+            if not (tier is Tier.LOCAL and route.id in self._remote):
+                tier = None  # it is the model's own tag
         if not may_use(route):
             message = f'This key may not use the route "{route.id}".'
             raise RequestError(message, status=403, code="route_not_allowed")
@@ -46,6 +52,12 @@ class Routes(Generic[R]):
             message = f'The route "{route.id}" does not let a client choose its tier.'
             raise RequestError(message, status=403, code="tier_not_allowed")
         return route, tier, name
+
+    def _is_own_name(self, name: str, suffix: str) -> bool:
+        aliases = (alias for route in self._by_id.values() for alias in route.aliases)
+        return name in self._by_id or any(
+            alias.endswith(f":{suffix}") and fnmatchcase(name, alias) for alias in aliases
+        )
 
     def _pinned(self, id: str, name: str) -> R:
         if not (route := self._by_id.get(unquote(id))) or not _is_plain(name):

@@ -5,7 +5,8 @@ from typing import Self
 
 from vouchgate.backends.http import Purpose
 from vouchgate.backends.pool import Pools
-from vouchgate.config import Config, GatedRoute, PassthroughRoute
+from vouchgate.config import ANY_MODEL, Config, GatedRoute, PassthroughRoute
+from vouchgate.config.locality import is_local
 from vouchgate.config.pricing import pricing_of
 from vouchgate.config.spending import targets_of
 from vouchgate.evidence import SOURCES
@@ -42,7 +43,8 @@ class Runtime:
             for route in config.gated_routes.values()
             if route.keep_local or route.keep_secrets_local
         }
-        routes = Routes(config.routes.values())
+        remote = {route.id for route in config.routes.values() if _is_remote(config, route)}
+        routes = Routes(config.routes.values(), remote)
         need_list = {one.id for one in config.routes.values() if _needs_price_list(config, one)}
         return cls(config, routes, pools, sources, subjects, barred, scanners, need_list)
 
@@ -50,6 +52,12 @@ class Runtime:
         for sources in self.sources.values():
             for source in sources.values():
                 await source.start()
+
+
+def _is_remote(config: Config, route: GatedRoute | PassthroughRoute) -> bool:
+    if isinstance(route, GatedRoute) or config.targets[route.target].id == ANY_MODEL:
+        return False
+    return not is_local(config, route.target)
 
 
 def _needs_price_list(config: Config, route: GatedRoute | PassthroughRoute) -> bool:

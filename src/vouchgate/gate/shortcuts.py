@@ -4,7 +4,7 @@ from vouchgate.backends.http import Purpose
 from vouchgate.conversation.text_calls import writes_calls_as_text
 from vouchgate.errors import BackendError, RequestError
 from vouchgate.gate import accounting, audit, weighing
-from vouchgate.gate.attempt import Attempt, failure_reason, reserve_local
+from vouchgate.gate.attempt import Attempt, failure_reason, reserve_local, would_show_thinking
 from vouchgate.gate.journey import Journey
 from vouchgate.learning.odds import chance_of
 from vouchgate.policy.branch import asks_for_code
@@ -35,9 +35,7 @@ async def stream_if_easy(journey: Journey) -> Reason | None:
         journey.relay = relay = await lease.run(attempt.begin)
     except (BackendError, RequestError) as error:
         return failure_reason(journey, error)
-    is_native = lease.model.wire is journey.trace.incoming.wire
-    may_think = lease.model.server.has_thought_in_text or relay.may_think_in_text
-    if relay.has_begun_well and (is_native or not may_think):
+    if relay.has_begun_well and not would_show_thinking(journey, lease.model, relay):
         weighing.settle_score(journey)
         if (outcome := await accounting.offer(journey)) and outcome.served:
             journey.attempted_by = lease.model

@@ -1,7 +1,13 @@
 """A request that cannot escalate gets the local model's reply as it is, or an error."""
 
 from vouchgate.errors import BackendError, Fault, RequestError
-from vouchgate.gate.attempt import Attempt, check_content, failure_reason, reserve_local
+from vouchgate.gate.attempt import (
+    Attempt,
+    check_content,
+    failure_reason,
+    reserve_local,
+    would_show_thinking,
+)
 from vouchgate.gate.journey import Failure, Journey
 from vouchgate.gate.judging import check_form
 from vouchgate.gate.recall import open_memory
@@ -15,7 +21,7 @@ async def stay_local(journey: Journey, escalation: Reason) -> Reason:
     """Raises `RequestError` where the corner is to be refused, or no attempt can be made."""
     corner, trace = journey.corner, journey.trace
     assert corner
-    if corner.refusal:
+    if corner.refusal and not corner.serves:
         raise corner.refusal
     if escalation is not Reason.REQUESTED or corner.reason is not Reason.REQUESTED:
         trace.add("escalation", f"barred, in place of `{escalation}`")
@@ -39,15 +45,18 @@ async def _attempt(journey: Journey) -> None:
         message = (
             f"The local model cannot take this request, nor can it escalate: {journey.corner.why}."
         )
-        raise RequestError(message, code=Reason.UNSUPPORTED_CONTENT)
+        raise journey.corner.refusal or RequestError(message, code=Reason.UNSUPPORTED_CONTENT)
     attempt, is_chosen = Attempt(journey), journey.corner.reason is Reason.REQUESTED
     try:
         lease = await reserve_local(journey, attempt)
         if is_chosen:
             journey.plan.start_clock(None)
         if is_chosen and journey.trace.incoming.request.stream:
-            journey.relay = await lease.run(attempt.begin)
-        else:
+            journey.relay = relay = await lease.run(attempt.begin)
+            if would_show_thinking(journey, lease.model, relay):
+                journey.relay = None
+                await relay.close()
+        if not journey.relay:
             journey.attempt = await lease.run(attempt.make)
             journey.trace.attempt = journey.attempt.reply
         journey.attempted_by = lease.model

@@ -1,6 +1,7 @@
 """Does a request have anything in it that must stay local?"""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ _MOST_REMEMBERED = 2**15  # in each of two generations
 _UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError, OverflowError)
 _NAMES_A_SECRET = re.compile("key|token|secret|pass|pwd|auth", re.IGNORECASE)
 _INLINE_FILE = re.compile(r"(?:data:[\w/+.-]{1,100};base64,)?[A-Za-z0-9+/=]{2000,}+")
+_ESCAPES = re.compile(r'(?:\\{1,4}(?:u[0-9a-fA-F]{4}|[nrt"/]))+')
 
 
 class Scanner:
@@ -52,14 +54,21 @@ class Scanner:
             return "a part of it cannot be read"
 
     def _cause_among(self, texts: list[str]) -> str | None:
+        # JSON also comes cut short, line by line, or inside a tool's other output.
+        plain = [_ESCAPES.sub(_unescaped, one) for one in texts if self._patterns and "\\" in one]
         for number, pattern in enumerate(self._patterns, 1):
-            if any(map(pattern.search, texts)):
+            if any(map(pattern.search, texts + plain)):
                 return f"it matches pattern {number} of `keep_local`"
         if self._finds_secrets and holds_secret(
             "\n".join(filterfalse(_INLINE_FILE.fullmatch, texts))
         ):
             return "it holds a secret"
         return None
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    once = re.sub(r"\\+", r"\\", escapes[0])
+    return str(json.loads(f'"{once}"'))
 
 
 def _items(raw: Raw) -> list[Raw]:

@@ -83,7 +83,7 @@ def score_of(reply: Reply, min_mass: float) -> float | None:
         not _word(reply.text).startswith(chosen) or verdict(reply.text) is False
     ):
         return None  # these are not the logprobs of what it said
-    if chosen in _NO and all(_word(token) != chosen for token, _ in pairs):
+    if chosen not in _YES and all(_word(token) != chosen for token, _ in pairs):
         pairs.append((first.token, first.logprob))
     return readout(pairs, min_mass, must_lead=True)
 

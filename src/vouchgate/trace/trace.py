@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from vouchgate.backends.calls import Call
 from vouchgate.config import Config, GatedRoute, PassthroughRoute
+from vouchgate.config.locality import is_local
 from vouchgate.conversation.fingerprints import Fingerprints
 from vouchgate.conversation.reply import Reply
 from vouchgate.conversation.request import Request
@@ -104,6 +105,11 @@ class Trace(Struct):
             self.incoming, self.config, self.route, self.key, is_shadow=True
         )
         return shadow
+
+    @property
+    def is_local_passthrough(self) -> bool:
+        call = None if isinstance(self.route, GatedRoute) else self.last_call("serve")
+        return bool(call and is_local(self.config, call.target))
 
     def last_call(self, purpose: str) -> Call | None:
         """Known once the request has ended."""

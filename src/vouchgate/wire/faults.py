@@ -35,6 +35,7 @@ _NO_CREDIT_WORDING = re.compile(
     r"|used all available credits|key limit exceeded|insufficient (?:account )?(?:balance|credit)",
     re.IGNORECASE,
 )
+_BAD_KEY_WORDING = re.compile("API key (?:not valid|expired)|Incorrect API key")  # with a 400
 # The server is well, and could not read what its model wrote: Ollama, llama.cpp and Groq.
 _UNPARSED_OUTPUT = re.compile(
     r"parsing tool call|tool call parsing|XML syntax error|expected element type"
@@ -77,6 +78,8 @@ def read_error(
         fault = Fault.OVERFLOW
     elif kind in _NO_CREDIT_CODES or code in _NO_CREDIT_CODES or _NO_CREDIT_WORDING.search(message):
         fault = Fault.NO_CREDIT
+    elif _BAD_KEY_WORDING.match(message):
+        fault = Fault.AUTH
     elif status in _BY_STATUS:
         fault = _BY_STATUS[status]
     else:

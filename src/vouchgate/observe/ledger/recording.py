@@ -13,7 +13,6 @@ from vouchgate.conversation.clipping import clip
 from vouchgate.conversation.fingerprints import name_of
 from vouchgate.conversation.turns import current_turn
 from vouchgate.errors import RequestError
-from vouchgate.observe.ledger.locality import is_local_passthrough
 from vouchgate.observe.ledger.prompts import prompt_of
 from vouchgate.observe.ledger.rows import BACKGROUND, Row
 from vouchgate.observe.ledger.schema import run_name
@@ -71,7 +70,7 @@ def _row(trace: Trace) -> Row:
         headers, trace.incoming.envelope.fields, gated.turn.task if gated.turn else None
     )
     row.is_background |= any(entry.value == "/v1/embeddings" for entry in trace.entries[:1])
-    row.is_local = is_local_passthrough(trace)
+    row.is_local = trace.is_local_passthrough
     if trace.reason is not Reason.PASSTHROUGH or len(trace.entries) > 1:  # or `reason` says it all
         row.trace = trace.entries + trace.shadow.entries if trace.shadow else trace.entries
     if gated.turn and gated.prints:

@@ -10,7 +10,6 @@ from msgspec import structs
 
 from vouchgate.config import Config
 from vouchgate.gate.gate import Gate
-from vouchgate.observe.ledger.locality import is_local_passthrough
 from vouchgate.observe.log import log_decision
 from vouchgate.observe.run_status import Count
 from vouchgate.policy.reasons import Tier
@@ -45,7 +44,7 @@ async def private_gateway(
     counts: list[Count] = []
 
     def count(trace: Trace) -> None:
-        tier = Tier.LOCAL if is_local_passthrough(trace) else trace.tier
+        tier = Tier.LOCAL if trace.is_local_passthrough else trace.tier
         counts.append(Count(trace.outcome, tier, trace.reason, 1))
 
     audit_seconds = config.server.drain_seconds

@@ -135,6 +135,7 @@ class _CompletionDetails(Struct):
 class _Usage(Struct):
     prompt_tokens: int
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     prompt_tokens_details: _PromptDetails | None = None
     completion_tokens_details: _CompletionDetails | None = None
 
@@ -267,7 +268,8 @@ def read_usage(counts: object) -> Usage | None:
     details = usage.prompt_tokens_details or _PromptDetails()
     return Usage(
         usage.prompt_tokens,
-        usage.completion_tokens or 0,
+        # Some providers bill thinking, but count it only in the total.
+        max(usage.completion_tokens or 0, (usage.total_tokens or 0) - usage.prompt_tokens),
         details.cached_tokens or 0,
         details.cache_write_tokens or 0,
         (usage.completion_tokens_details or _CompletionDetails()).reasoning_tokens or 0,

@@ -18,12 +18,19 @@ from vouchgate.conversation.messages import (
 )
 from vouchgate.conversation.request import JsonOutput, Origin, Request, Tool, ToolChoice
 from vouchgate.errors import RequestError
-from vouchgate.wire.documents import Fields, dump, optional, required, shaped
+from vouchgate.wire.documents import Fields, dump, optional, required, salvage, shaped
 from vouchgate.wire.openai import grammar_note
 from vouchgate.wire.resent import AFRESH, Recall
 
 NAME = "openai_chat"
 _UNTRANSLATABLE = ("functions", "logit_bias")
+_SEARCH_FIELDS = (
+    "web_search_options",
+    "plugins",
+    "data_sources",
+    "search_parameters",
+    "enable_search",
+)
 
 
 class Function(Struct, gc=False):
@@ -137,7 +144,7 @@ def decode_request(fields: Fields, recall: Recall = AFRESH) -> Request:
         messages=tuple(messages),
         tools=_tools(tools, fields),
         hosted_tools="web_search_options" in fields,
-        wants_search=optional(fields, "web_search_options", object) is not None,
+        wants_search=_wants_search(fields),
         tool_choice=structs.replace(
             _tool_choice(fields), parallel=optional(fields, "parallel_tool_calls", bool)
         ),
@@ -167,6 +174,18 @@ def _history(fields: Fields) -> list[Message]:
 
 def _offered(fields: Fields) -> list[_Tool]:
     return optional(fields, "tools", list[_Tool]) or []
+
+
+def _wants_search(fields: Fields) -> bool:
+    """As OpenAI, OpenRouter, Azure, xAI or Qwen is asked for one."""
+    if fields.keys().isdisjoint(_SEARCH_FIELDS):
+        return False
+    options, plugins, sources, parameters, switch = (
+        optional(fields, name, object) for name in _SEARCH_FIELDS
+    )
+    has_plugin = any(one.get("id") == "web" for one in salvage(plugins, list[Json]) or ())
+    is_on = isinstance(parameters, dict) and parameters.get("mode") != "off"
+    return options is not None or has_plugin or is_on or bool(sources or switch)
 
 
 def _output(response_format: _ResponseFormat | None) -> JsonOutput | None:
