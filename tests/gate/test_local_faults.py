@@ -194,3 +194,19 @@ async def test_fault_19_in_the_middle_of_a_relayed_stream(gateway, backend):
     async with gateway.session.post(f"{gateway.url}/v1/chat/completions", json=body) as response:
         assert await response.content.readany()
     await eventually(lambda: backend.last("serve").cancelled)
+
+
+@pytest.mark.parametrize(
+    ("finish", "limit", "reason"),
+    [
+        ("length", 5, "verified"),
+        ("length", 32_000, "context_overflow"),
+        ("model_length", 5, "context_overflow"),
+        ("model_context_window_exceeded", 5, "context_overflow"),
+    ],
+)
+async def test_a_cut_is_the_clients_only_where_its_limit_can_have_made_it(
+    gateway, backend, stream, finish, limit, reason
+):
+    backend.on(attempt=Say("The three causes are", finish=finish), readout=score(1))
+    assert (await gateway.chat(max_tokens=limit, stream=stream)).reason == reason

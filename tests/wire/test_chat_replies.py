@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from vouchgate.conversation.messages import Reasoning, Text
 from vouchgate.conversation.reply import assemble
+from vouchgate.errors import BackendError
 from vouchgate.wire import CHAT, sse
 
 
@@ -30,6 +31,20 @@ def test_fault_7_a_new_id_starts_a_new_call(index):
         ("a", "one", "{}"),
         ("b", "two", "[]"),
     ]
+
+
+def test_a_new_id_without_a_name_goes_on_with_the_call():
+    functions = [{"name": "one"}, {"arguments": "{"}, {"arguments": "}"}]
+    fragments = [{"index": 0, "id": f"id{n}", "function": one} for n, one in enumerate(functions)]
+    reply = streamed(*({"tool_calls": [fragment]} for fragment in fragments))
+    assert [(c.id, c.name, c.arguments) for c in reply.calls] == [("id0", "one", "{}")]
+
+
+def test_groqs_own_field_can_end_a_stream_with_an_error():
+    last = sse.frame(b'{"choices": [], "x_groq": {"error": "over_capacity"}}')
+    assert CHAT.ends_stream(last)
+    with pytest.raises(BackendError, match="over_capacity"):
+        CHAT.stream_decoder().feed(*sse.frames(last))
 
 
 def test_fault_8_one_chunk_ends_reasoning_and_starts_text():

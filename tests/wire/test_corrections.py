@@ -15,6 +15,7 @@ NAMED = {
 }
 STEP = Say(calls=[("bash", {"command": "ls"})])
 ONLY_STRINGS = "Invalid tool_choice type: 'object'. Supported string values: none, auto, required"
+MANDATORY = "Reasoning is mandatory for this endpoint and cannot be disabled."
 NO_FORCING = 'tool_choice: type "tool" and "any" are not supported for this model.'
 
 
@@ -128,6 +129,16 @@ async def test_the_operators_settings_stay(start, backend, target):
             {"temperature": 0},
         ),
         ("context_management: Extra inputs are not permitted", {"context_management": {}}, {}),
+        ("Model grok-4 does not support parameter presencePenalty.", {"presence_penalty": 1}, {}),
+        ("Penalty is not enabled for this model", {"frequency_penalty": 1}, {}),
+        (MANDATORY, {"reasoning": {"enabled": False}}, {}),
+        (MANDATORY, {"reasoning_effort": "none"}, {}),
+        ("parameter.enable_thinking must be set to false", {}, {"enable_thinking": False}),
+        (
+            "The `content[].thinking` in the thinking mode must be passed back to the API.",
+            {},
+            {"thinking": {"type": "disabled"}},
+        ),
         (
             "adaptive thinking is not supported on this model",
             {"thinking": {"type": "adaptive"}},
@@ -203,3 +214,16 @@ async def test_other_wordings_of_a_refused_history_or_stop(gateway, backend, wor
         {"role": "user", "content": "Again"},
     ]
     assert (await gateway.chat(history, model="direct", stop=["END"])).text == "Fine."
+
+
+async def test_a_judge_that_lists_few_alternatives_still_scores(gateway, backend):
+    refusal = error(400, "Invalid value for 'top_logprobs': must be less than or equal to 5.")
+    backend.on(readout=lambda call: refusal if call.body["top_logprobs"] > 5 else score(0.9))
+    assert (await gateway.chat()).reason == "verified"
+
+
+async def test_a_cap_in_brackets_is_obeyed(gateway, backend):
+    words = "max_tokens (384000) exceeds model's maximum output tokens (65536)"
+    backend.on(serve=[error(400, words), "Hello."])
+    assert (await gateway.chat(model="direct", max_tokens=384_000)).status == 200
+    assert backend.last("serve").body["max_tokens"] == 65536

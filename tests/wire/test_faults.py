@@ -43,6 +43,8 @@ from vouchgate.wire.faults import read_error
         {"message": "The prompt length (5000.0) should not exceed max_num_tokens (4096)"},
         {"detail": "Prompt length 40000 is greater than max_seq_len 32000"},
         {"message": "Too many input tokens. Max input tokens: 8192"},
+        {"error": "Input length 9 exceeds the maximum allowed input length of 8 tokens."},
+        {"error": "Prompt has 9 tokens, but the configured context size is 8 tokens"},
         {"msg": "Length is longer than the specified maximum sequence length"},
     ],
 )

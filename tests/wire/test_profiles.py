@@ -15,7 +15,7 @@ from vouchgate.config.settings import ProfileName
 from vouchgate.errors import Fault
 from vouchgate.wire.chat import adaptations
 from vouchgate.wire.faults import read_error
-from vouchgate.wire.profiles import PROFILES, adapted, needs_of
+from vouchgate.wire.profiles import PROFILES, adapted, called_for_by, needs_of
 
 # No refusal tells of a cache that goes unused.
 CHOSEN = [(name, True) for name in RULES]
@@ -205,3 +205,39 @@ async def test_each_recorded_conversation_obeys_a_strict_template(start, backend
     assert len(backend.asked("attempt")) > 10
     assert sum(DIGEST in call.text for call in sent) > 5
     assert [call.serial for call in sent if RULES[profile](call.body)] == []
+
+
+async def test_a_model_that_wants_reasoning_on_every_reply_gets_it(start, backend):
+    """https://github.com/NousResearch/hermes-agent/issues/17341
+    https://github.com/MoonshotAI/kimi-cli/issues/2141
+    """
+
+    def serve(call):
+        replies = [one for one in call.body["messages"] if one["role"] == "assistant"]
+        words = "The `reasoning_content` in the thinking mode must be passed back to the API."
+        return "Yes." if all(one.get("reasoning_content") for one in replies) else error(400, words)
+
+    backend.on(serve=serve)
+    gateway = await start(cloud={"profile": "deepseek"})
+    history = [user("Hi"), assistant("Hello."), *run(OK)]
+    for _ in range(2):
+        assert (await gateway.chat(history, model="direct", tools=[BASH])).status == 200
+    assert len(backend.calls) == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "given", "sent"),
+    [
+        ("Assistant message must have either content or tool_calls", {"content": ""}, "OK."),
+        ("message at position 1 with role 'assistant' must not be empty", {"content": ""}, "OK."),
+        (
+            "Extra inputs are not permitted, field: 'messages[1].reasoning', value: 'Hm.'",
+            {"content": "Hello.", "reasoning": "Hm."},
+            "Hello.",
+        ),
+    ],
+)
+def test_a_refused_reply_in_the_history_is_mended(words, given, sent):
+    needs = called_for_by(read_error(json.dumps({"error": words}).encode(), 400))
+    fields = adapted({"messages": [user("Hi"), {"role": "assistant"} | given, user("And?")]}, needs)
+    assert fields["messages"][1] == {"role": "assistant", "content": sent}

@@ -8,12 +8,13 @@ from msgspec import Struct, structs
 from vouchgate.backends.http import Response
 from vouchgate.backends.streams import whole_frames
 from vouchgate.conversation.messages import ToolCall
-from vouchgate.conversation.reply import Delta, Event, Finish, Reply, TokenLogprob, assemble
+from vouchgate.conversation.reply import Delta, Event, Finish, Reply, Stop, TokenLogprob, assemble
 from vouchgate.conversation.request import Request
 from vouchgate.conversation.thinking import with_thinking_apart
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
 from vouchgate.wire.chat.own_logprobs import without_logprobs
+from vouchgate.wire.faults import blames_the_window
 from vouchgate.wire.format import Format
 from vouchgate.wire.inbound import Restorer
 from vouchgate.wire.outbound import is_native
@@ -51,6 +52,8 @@ async def buffer(
         raise
     finally:
         response.close()
+    if _stopped_at_the_window(sent, events):
+        raise BackendError(Fault.OVERFLOW, "The reply filled the model's window.")
     tokens = tuple(token for one in events if type(one) is Delta for token in one.logprobs)
     if hides_logprobs:
         sent, events = without_logprobs(sent), _without_logprobs(events) if tokens else events
@@ -64,6 +67,14 @@ async def buffer(
     keeps_bytes = native and says_the_same and not (restorer.renamed or reply.is_odd)
     thought_in_text = reply is not with_arguments
     return Buffered(reply, sent if keeps_bytes else None, restorer.garbled, tokens, thought_in_text)
+
+
+def _stopped_at_the_window(sent: bytes | list[sse.Frame], events: list[Event]) -> bool:
+    if not any(type(last) is Finish and last.stop is Stop.LENGTH for last in events[-1:]):
+        return False
+    return any(
+        map(blames_the_window, [sent] if isinstance(sent, bytes) else (f.data for f in sent))
+    )
 
 
 def _without_logprobs(events: list[Event]) -> list[Event]:

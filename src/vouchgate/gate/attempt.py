@@ -32,6 +32,7 @@ from vouchgate.wire import CHAT
 
 log = logging.getLogger(__name__)
 
+_UNCOUNTED_TOKENS = 1024
 _REASONS = {
     Fault.TIMEOUT: Reason.LOCAL_TIMED_OUT,
     Fault.OVERFLOW: Reason.CONTEXT_OVERFLOW,
@@ -189,6 +190,9 @@ class Attempt:
                 return "the server dropped tokens to stay in its window"  # as Ollama does
         asked, cap = self._request.max_tokens, model.largest_limit
         limit = min(limit, cap) if limit and cap else limit
-        if reply.stop is Stop.LENGTH and (limit != asked if asked else not reply.calls):
+        # Counts can leave out hidden tokens, so only a wide gap shows another cause.
+        is_far_short = usage and asked and usage.output < min(asked / 2, asked - _UNCOUNTED_TOKENS)
+        is_not_the_clients = (limit != asked or is_far_short) if asked else not reply.calls
+        if reply.stop is Stop.LENGTH and is_not_the_clients:
             return "the reply was cut short, and not by the client's own limit"
         return None

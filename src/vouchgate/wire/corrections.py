@@ -36,9 +36,10 @@ _WORDS = ("user", "store", "metadata", "include", "seed", "usage", "prediction")
 
 _EFFORT = (
     r"effort|(?:think|reasoning) (?:value|level)|thinking level|support (?:thinking|reasoning)"
+    r"|reasoning is mandatory"
 )
 _MENTIONS = {
-    setting: re.compile(words or setting.rpartition(".")[2], re.IGNORECASE)
+    setting: re.compile(words or setting.rpartition(".")[2].replace("_", "_?"), re.IGNORECASE)
     for setting, words in {
         **dict.fromkeys((*_SAMPLING, "repetition_penalty", "verbosity", "text.verbosity")),
         **dict.fromkeys(("prompt_cache_key", "prompt_cache_retention", "safety_identifier")),
@@ -46,7 +47,9 @@ _MENTIONS = {
         **dict.fromkeys(("context_management", "enable_thinking", "reasoning.summary")),
         "stream_options": "stream_options|include_usage",
         "chat_template_kwargs": "chat_template_kwargs|enable_thinking",
-        "reasoning": "support (?:thinking|reasoning)",
+        "reasoning": "support (?:thinking|reasoning)|reasoning is mandatory",
+        "frequency_penalty": r"frequency_?penalty|\Apenalty",
+        "presence_penalty": r"presence_?penalty|\Apenalty",
         "thinking": r"adaptive|thinking\.type|support (?:extended )?thinking",
     }.items()
 }
@@ -68,7 +71,7 @@ _UNKNOWN_FIELDS = re.compile(
 )
 _UNSUPPORTED = re.compile(
     r"support|deprecated|unknown|unrecogni[sz]ed|compatible|\bonly\b|cannot|may not|must be unset"
-    r"|not (?:permitted|allowed|available|accept)",
+    r"|not (?:permitted|allowed|available|accept|enabled)",
     re.IGNORECASE,
 )
 _BAD_VALUE = re.compile(
@@ -81,6 +84,12 @@ _BAD_CHOICE = re.compile(rf"{_UNSUPPORTED.pattern}|invalid |(?:must|should) be",
 _WANTS_STRING = re.compile(r"string|(?:one of|should be|values).{0,40}required", re.IGNORECASE)
 # Claude behind a Chat host, in a tool loop that another model began.
 _NO_THINKING_BLOCK = re.compile(r"expected thinking or redacted_thinking", re.IGNORECASE)
+# These refusals ask for a setting that the call may lack, and depend on its history or its stream.
+_DEMANDS: dict[str, Changes] = {
+    "content[].thinking in the thinking mode must be passed": {"thinking": {"type": "disabled"}},
+    "enable_thinking must be set to false": {"enable_thinking": False},
+}
+_MOST_LOGPROBS = re.compile(r"top_logprobs: must be less than or equal to (\d\d?)\b")
 
 
 def called_for(error: BackendError, sent: Fields, leeway: Leeway) -> Changes:
@@ -89,6 +98,10 @@ def called_for(error: BackendError, sent: Fields, leeway: Leeway) -> Changes:
     said = words_of(error)
     if "tool_choice" in sent and _FORCING.search(said) and _BAD_CHOICE.search(str(error)):
         return _weaker_choice(sent, said)
+    if demanded := _demanded(said):
+        return demanded
+    if leeway.rewritten and (most := _MOST_LOGPROBS.search(said)):
+        return {"top_logprobs": int(most[1])}
     changes: dict[str, object] = dict.fromkeys(_unknown_fields(said) & {*_MENTIONS, *_WORDS})
     if error.fault is Fault.REFUSED:  # another kind of error may quote what the model wrote
         changes |= {
@@ -110,7 +123,8 @@ def is_about_this_call(error: BackendError) -> bool:
     """One client's bad value must not cost the others their setting."""
     said = words_of(error)
     is_of_value = _BAD_VALUE.search(str(error)) and not re.search(_EFFORT, said)
-    return bool((is_of_value and not _FORCING.search(said)) or _NO_THINKING_BLOCK.search(said))
+    is_of_history = _NO_THINKING_BLOCK.search(said) or _demanded(said)
+    return bool((is_of_value and not _FORCING.search(said)) or is_of_history)
 
 
 def situation(fields: Fields, setting: str) -> bytes | None:
@@ -141,7 +155,12 @@ def corrected(fields: Fields, changes: Changes) -> Fields:
             fields = _put(fields, name, holder or None)
         elif not key:
             fields = _put(fields, name, value)
-    return without_thinking_edits(fields) if changes.get("thinking", True) is None else fields
+    stops_thinking = changes.get("thinking", True) in (None, {"type": "disabled"})
+    return without_thinking_edits(fields) if stops_thinking else fields
+
+
+def _demanded(said: str) -> Changes:
+    return next((changes for words, changes in _DEMANDS.items() if words in said), {})
 
 
 def _put(holder: Json, key: str, value: object) -> Json:

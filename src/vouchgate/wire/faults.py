@@ -25,7 +25,8 @@ _OVERFLOW_WORDING = re.compile(
     r"|longer than the specified maximum sequence length|too long to fit into the model"
     r"|inputs`? (?:tokens \+|must have less than \d+ tokens)|tokens in the prompt cannot exceed"
     r"|input tokens exceed the|exceeds (?:the )?maximum allowed context|max size: \d+ tokens"
-    r"|prompt length.{0,60} max_(?:num_tokens|seq_len)|too many input tokens",
+    r"|prompt length.{0,60} max_(?:num_tokens|seq_len)|too many input tokens"
+    r"|maximum allowed input length|but the configured context size is",
     re.IGNORECASE,
 )
 _NO_CREDIT_CODES = ("insufficient_quota", "billing_error", "billing_hard_limit_reached")
@@ -42,6 +43,7 @@ _UNPARSED_OUTPUT = re.compile(
     r"|failed to parse (?:XML|input|tool)|failed to call a function",
     re.IGNORECASE,
 )
+_WINDOW_STOP = re.compile(rb'_reason": ?"model_(?:length|context_window_exceeded)"')
 _QUOTING = re.compile(r"""[\\'"`]""")
 _ECHO = re.compile(r"\binput:[^}]*")  # pydantic repeats what it was sent, which may say anything
 _MAY_REPORT = re.compile(rb'"error"(?!\s*:\s*null)')
@@ -95,7 +97,12 @@ class _Choice(msgspec.Struct):
     finish_reason: Any = None
 
 
+class _Groq(msgspec.Struct):
+    error: Any = None
+
+
 class _Reply(msgspec.Struct):
+    x_groq: _Groq | None = None
     error: Any = None
     object: Any = None
     choices: list[_Choice] | None = None
@@ -115,11 +122,18 @@ def error_inside(data: bytes) -> BackendError | None:
         return None
     if reply.error or reply.object == "error":
         return read_error(data)
+    if reply.x_groq and reply.x_groq.error:
+        return read_error(msgspec.json.encode({"error": reply.x_groq.error}))
     for choice in reply.choices or ():
         if choice.error or choice.finish_reason == "error":
             cause = choice.error or "The model failed in mid-reply."
             return read_error(msgspec.json.encode({"error": cause}))
     return None
+
+
+def blames_the_window(reply: bytes) -> bool:
+    """Of a reply that stopped at a length: some servers say that it was not the token limit."""
+    return bool(_WINDOW_STOP.search(reply))
 
 
 def is_unparsed_output(error: BackendError) -> bool:

@@ -26,16 +26,19 @@ _REFUSALS: dict[Adaptation, re.Pattern[str]] = {
         adaptations.no_opaque_data: r"(?:invalid|corrupted) (?:thought )?signature"
         r"|signature is not valid|bound to a different conversation|encrypted content",
         adaptations.known_keys: r"messages\.\d+.{0,120}is unsupported"
-        r"|extra_forbidden.{0,30}body, ?messages|messages[.\[]\d+\S*:? extra inputs",
+        r"|extra_forbidden.{0,30}body, ?messages|messages[.\[]\d+\S*:? extra inputs"
+        r"|not permitted, field: messages",
         adaptations.no_reasoning: r"reasoning_(?:content|details) is (?:unsupported|not supp)"
         r"|messages.{0,120}reasoning(?:_content|_details)?(?:\]| is unsupp|:? extra inputs)"
         r"|(?:unknown|unrecognized|unexpected) (?:field|param\w*):? \S{0,30}reasoning_(?:cont|det)"
         r"|reasoning_content was unexpected|remove the reasoning_content"
-        r"|cannot pass both content and thinking",
+        r"|cannot pass both content and thinking|not permitted, field: messages\S+reasoning",
         adaptations.no_developer_role: r"(?:variant|role|value):? developer|developer is not"
         r"|tag developer|unexpected message role",
         adaptations.no_prefill: r"prefill is incompatible|not support assistant message prefill"
         r"|expected last role user",
+        adaptations.no_empty_replies: r"must have either content or tool_calls"
+        r"|role assistant must not be empty",
         adaptations.alternating_roles: r"(?:roles|message\S{0,3}) (?:must|should) (?:be )?alternat"
         r"|unexpected role .{1,12} after role"
         r"|system message must be at the beginning|not support successive user",
@@ -51,6 +54,7 @@ _REFUSALS: dict[Adaptation, re.Pattern[str]] = {
         adaptations.signatures_in_details: r"OpenRouter reasoning details",
         adaptations.reasoning_on_calls: r"reasoning_content.{0,40}(?:passed back|is missing)"
         r"|missing reasoning_content",
+        adaptations.reasoning_on_replies: r"reasoning_content.{0,40}passed back",
     }.items()
 }
 _IN_ORDER = (*_REFUSALS, adaptations.cache_markers)

@@ -9,6 +9,7 @@ LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 _LARGEST_LIMIT = re.compile(
     r"supports at most (\d{1,9}) completion tokens|> (\d{1,9}), which is the maximum allowed"
+    r"|maximum output tokens \((\d{1,9})"
     r"|max_\w{0,12}tokens\b.{0,50}?(?:between [01] and|less than or equal to|\[1,) `?(\d{1,9})"
 )
 _BAD_SIGNATURE = re.compile(
@@ -33,7 +34,7 @@ def lacks_plain_limit(fields: Fields) -> bool:
 
 def largest_limit(error: BackendError) -> int | None:
     found = _LARGEST_LIMIT.search(str(error))
-    return int(found[1] or found[2] or found[3]) if found else None
+    return int("".join(found.groups(""))) if found else None
 
 
 def refuses_signature(error: BackendError) -> bool:

@@ -114,6 +114,24 @@ def reasoning_on_calls(fields: Fields) -> Fields:
     return each_message(fields, with_reasoning)
 
 
+def reasoning_on_replies(fields: Fields) -> Fields:
+    """Some of DeepSeek's models want it on every reply, and take an empty one for none."""
+
+    def with_reasoning(message: Json) -> Json:
+        lacks_it = _is(message, "assistant") and not message.get("reasoning_content")
+        return message | {"reasoning_content": " "} if lacks_it else message
+
+    return each_message(fields, with_reasoning)
+
+
+def no_empty_replies(fields: Fields) -> Fields:
+    def filled(message: Json) -> Json:
+        is_empty = _is(message, "assistant") and not (message.get("content") or calls_of(message))
+        return message | {"content": _FILLER} if is_empty else message
+
+    return each_message(fields, filled)
+
+
 def no_reasoning(fields: Fields) -> Fields:
     return each_message(fields, lambda message: _without(message, _REASONING))
 

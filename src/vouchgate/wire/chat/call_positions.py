@@ -4,7 +4,8 @@
 class CallPositions:
     """Numbers a stream's calls.
 
-    Some servers put every call at index 0, or at none: there a new id starts a new call.
+    Some servers put every call at index 0, or at none: there a name with a new id starts a call.
+    Others give each fragment of one call an id of its own.
     """
 
     def __init__(self) -> None:
@@ -19,7 +20,7 @@ class CallPositions:
         if position is None or (id != current if id else named and not current):
             if id and id in self._ids and not named:
                 position = self._ids.index(id)
-            else:
+            elif position is None or named:
                 position = count
                 self._ids.append(id)
         self._by_index[index] = self._by_index[None] = position
