@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from itertools import permutations
 from typing import NamedTuple
 
 from vouchgate.conversation.numerals import numbers_in
@@ -14,12 +15,19 @@ _SHORT = 160  # characters
 _ENDING = 1000  # characters of a reply, or of its task, that are read
 _EMPTY = BY_LANGUAGE["English"] | {"answer", "final", "result", "therefore", "thus", "s"}
 _NEGATION = re.compile(r"\b(?:not?|never|cannot)\b|n['\u2019]t\b", re.IGNORECASE)
+_SYMBOL = re.compile(r"[<>≤≥^√]")
+_NAME = re.compile(r"\b[A-Z]\w*(?: [A-Z]\w*)+")
 _YES_OR_NO = re.compile(r"\W{0,4}(yes|no)(?:[,.!:*]|\Z)", re.IGNORECASE)
 
 
 class _Terms(NamedTuple):
-    numbers: set[Fraction | None]
-    words: set[str]
+    numbers: list[Fraction | None]
+    words: list[str]
+
+    def beyond(self, given: "_Terms | None" = None) -> list[object]:
+        """In their order, each once."""
+        known = {*given.numbers, *given.words} if given else ()
+        return [one for one in dict.fromkeys([*self.numbers, *self.words]) if one not in known]
 
 
 def same_final_answer(task: str, first: Reply, second: Reply) -> bool | None:
@@ -32,7 +40,8 @@ def same_final_answer(task: str, first: Reply, second: Reply) -> bool | None:
     endings = final_answer(first), final_answer(second)
     if not all(endings) or len({bool(_NEGATION.search(ending)) for ending in endings}) > 1:
         return None
-    return _same_terms(_terms(task[-_ENDING:]), *map(_terms, endings))
+    same = _same_terms(_terms(task := task[-_ENDING:]), *map(_terms, endings))
+    return None if same and _may_differ(task, *endings) else same
 
 
 def final_answer(reply: Reply) -> str:
@@ -47,21 +56,39 @@ def final_answer(reply: Reply) -> str:
 
 def _terms(text: str) -> _Terms:
     words = (word for word in plain_words(text).split() if not any(numbers_in(word)))
-    return _Terms({*numbers_in(text)}, {*words} - _EMPTY)
+    return _Terms([*numbers_in(text)], [word for word in words if word not in _EMPTY])
 
 
 def _same_terms(given: _Terms, ours: _Terms, theirs: _Terms) -> bool | None:
     """Both repeat the task's own terms, so what they add to those is compared first."""
-    numbers = [terms.numbers - given.numbers or terms.numbers for terms in (ours, theirs)]
+    numbers = [{*terms.numbers} - {*given.numbers} or {*terms.numbers} for terms in (ours, theirs)]
     if None in numbers[0] | numbers[1]:
         return None
     if all(numbers) and numbers[0] != numbers[1]:
         return False if numbers[0].isdisjoint(numbers[1]) else None
-    first, second = ({*t.numbers, *t.words} - given.numbers - given.words for t in (ours, theirs))
-    if not (first and second):
-        first, second = ({*terms.numbers, *terms.words} for terms in (ours, theirs))
+    first, second = ours.beyond(given), theirs.beyond(given)
+    if is_a_choice := not (first and second):
+        first, second = ours.beyond(), theirs.beyond()
     if not (first and second):
         return None
-    if first <= second or second <= first:
+    if {*first}.isdisjoint(second):
+        return False
+    # "Mars is larger than Venus" does not choose Venus.
+    shorter, longer = sorted((first, second), key=len)
+    shared = longer if is_a_choice else [term for term in longer if term in shorter]
+    return shared == shorter or None
+
+
+def _may_differ(task: str, ours: str, theirs: str) -> bool:
+    """In their order, in a symbol, or in a name that one goes on with, as in "West Virginia"."""
+    first, second = _terms(ours).beyond(), _terms(theirs).beyond()
+    if first != second and {*first} == {*second}:
         return True
-    return False if first.isdisjoint(second) else None
+    if {*_SYMBOL.findall(ours)} != {*_SYMBOL.findall(theirs)}:
+        return True
+    for one, other in permutations((ours, theirs)):
+        said, asked = {*_terms(other).words}, {*_terms(task).words}
+        names = ({*_terms(name).words} - asked for name in _NAME.findall(one))
+        if any(name & said and name - said for name in names):
+            return True
+    return False

@@ -1,6 +1,7 @@
 """Are an answer's numbers, names and quotations in the sources that its request supplies?"""
 
 import re
+import unicodedata
 from itertools import islice
 
 from vouchgate.conversation.messages import Text, ToolResult, parts_in, text_of
@@ -15,12 +16,19 @@ _NAMES_A_SOURCE = re.compile(
     r"\b(?:context|sources?|documents?|passages?|article|excerpt|according to|based on)\b", re.I
 )
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_LIST_MARK = re.compile(r"^[ \t]*+\d{1,2}[.)] |\[\^?\d{1,2}\]", re.MULTILINE)
+# List marks, footnotes, headings, labels and keys are the answer's own.
+_LAYOUT = re.compile(
+    r'^[ \t]*+\d{1,2}[.)] |\[\^?\d{1,2}\]|^#+ .*|\*\*[^*\n\d]{1,40}(?:\*\*:|:\*\*)|"[\w ]{1,40}":',
+    re.MULTILINE,
+)
 _CLAIM = re.compile(
-    r"""["“«]([^"“”«»\n]{4,200})["”»]|(\d+(?:[.:]\d+)*)|(?<![\w'\u2019])([^\W\d_]{2,})"""
+    r"""["“«]([^"“”«»\n]{4,200})["”»]"""
+    r"|(\d{4}-\d\d-\d\d|\b[A-Z]{1,10}-\d+|\d+(?:[.:]\d+)*(?: (?:[mb]|tr)illion)?)"
+    r"|(?<![\w'\u2019])([^\W\d_]{2,})"
 )
 _GROUPING = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
 _ROUND_DECIMALS = re.compile(r"\.(?<=\d\.)0+(?!\.?\d)")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _OPENERS = frozenset(
     {"yes", "no", "sure", "ok", "okay", "about", "around", "answer", "according", "based", "sorry"}
 )
@@ -42,7 +50,7 @@ def sources_in(request: Request, task: str) -> str | None:
 def grounded_share(answer: str, sources: str, task: str = "") -> float | None:
     """None if the answer has nothing of the kind, but for what it repeats of the question."""
     question = _plain(SENTENCE_BREAK.split(task.strip()[-_LONG_PROMPT:])[-1])
-    claims = _claims(_LIST_MARK.sub("", _CODE.sub("", answer)))
+    claims = _claims(_LAYOUT.sub("", _CODE.sub("", answer)))
     if all(_is_in(question, claim) for claim in claims):
         return None
     sources = _plain(sources)
@@ -69,7 +77,8 @@ def _is_name(word: re.Match[str], is_short: bool) -> bool:
 
 
 def _plain(text: str) -> str:
-    return " ".join(_plain_numbers(text).casefold().replace("\u2019", "'").split())
+    text = _ACCENT.sub("", unicodedata.normalize("NFD", _plain_numbers(text)))
+    return " ".join(text.casefold().replace("\u2019", "'").split())
 
 
 def _plain_numbers(text: str) -> str:

@@ -12,21 +12,27 @@ _OPENING = 300
 _I = r"\bi(?:'m| am)?"
 _HEDGE = re.compile(
     rf"{_I} (?:not (?:\w+ )?(?:sure|certain|confident)|unsure|uncertain|think|believe|guess)\b"
-    rf"|{_I} (?:may|might|could) be (?:wrong|mistaken)|\bnot (?:\w+ )?sure\b|\bif i recall"
+    rf"|{_I} (?:may|might|could) be (?:wrong|mistaken)|(?<!re )\bnot (?:\w+ )?sure\b|\bif i recall"
     r"|\b(?:my (?:best )?guess|as far as i know|hard to say|it (?:might|may|could) be)\b"
     r"|\b(?:maybe|perhaps|possibly|probably)\b"
 )
 _REFUSAL = re.compile(
-    rf"{_I} (?:really )?(?:can(?:no|')t|won't|(?:not |un)able to|will not|must decline)\b(?! wait)"
+    rf"{_I} (?:really )?(?:can(?:no|')t|won't|(?:not |un)able to|will not|must decline)"
+    r"(?: (?:help(?! but)|assist|provide|answer|comply|do|fulfill?|give|share|access|browse|tell"
+    r"|determine|say|generate|create|write|continue|discuss|offer|verify|be of|be able)\b|[.,]| this)"
+    rf"|{_I} have no idea|{_I} could(?: not|n't) find th\w+ (?:information|answer)"
+    r"|\bnot something i can\b"
     rf"|{_I} (?:do not|don't) (?:know|have (?:\w+ ){{0,2}}(?:access|information|data|ability))"
     r"|\bas an ai\b|\bas a language model\b|\b(?:sorry|apologi[sz]e),? but\b"
 )
 _ASKS_FOR_A_LANGUAGE = re.compile(
-    r"translat|tradu[cizt]|übersetz|vertaal|перев|翻[译訳譯]|번역|language|how (?:do you|to) say"
+    r"translat|tradu[cizt]|übersetz|vertaal|перев|翻[译訳譯]|번역|[英中日][文语語]|영어|language"
+    r"|how (?:do you|to) say"
     r"|\b(?:in|into|to|en|auf|em) (?:\w{2,12}(?:ish|ese|ian|isch)|french|german|dutch|arabic"
     r"|korean|hindi|greek|hebrew|latin|thai|anglais|ingl[eéê]s)\b"
 )
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*+`", re.DOTALL)
+_LATIN = re.compile("[a-z]+")
 _WORD = re.compile(r"[^\W\d_]+")
 _PHRASE_WORDS = 4
 _FEWEST_LETTERS = 12
@@ -56,6 +62,9 @@ def _repeats_itself(words: list[str]) -> bool:
 
 
 def _differ_in_language(answer: str, task: str) -> bool:
+    # An answer in any script may quote names in another.
+    if _script_of(_LATIN.sub("", answer)) == _script_of(task) is not None:
+        return False
     for of in (_script_of, _language_of):
         if (ours := of(answer)) and (theirs := of(task)) and ours != theirs:
             return True
