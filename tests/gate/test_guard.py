@@ -1,8 +1,11 @@
 """Consequential calls, under `guard_steps`."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.agent import NOTE, NOTED, Agent, with_and_without_ids
+from tests.support.clock import settled
 from tests.support.histories import BASH, OK, run, step, system, user
 from tests.support.samples import PATHS, agent_run
 from tests.support.script import HANG, Say, error, score
@@ -151,3 +154,11 @@ async def test_an_mcp_call_counts_as_the_tool_it_names(start, backend, tool, fir
     taught = system(f"Act through tools, one to a message, written as XML:\n{call('x', '', 'y')}")
     result = await (await start(**GUARDED)).chat([taught, user("Cancel W1111 or W2222.")])
     assert result.reason == reason
+
+
+async def test_a_hedge_with_a_note_does_not_stand_in_for_one_step(start, backend):
+    hedged = settled(lambda: backend.asked("serve"))
+    backend.on(attempt=replace(PUSH, after=hedged), sample=FORCE, serve=[HANG, "capable answer"])
+    gateway = await start(**GUARDED, hedge_after_seconds=0.001)
+    assert (await gateway.chat(run(OK), tools=[BASH])).reason == "unverified_action"
+    assert [NOTE in call.text for call in backend.asked("serve")] == [True, False]

@@ -230,3 +230,12 @@ async def test_the_review_sees_what_was_added_to_and_that_the_claim_was_cut(star
     agent = Agent(await start(**REVIEWED), backend)
     await agent.ask(history, Say("I have", finish="length"), max_tokens=2)
     assert all(word in backend.last("review").text for word in ("FIRST", "SECOND", "cut off"))
+
+
+async def test_the_timeline_gives_each_review_its_own_verdict(start, backend, tmp_path):
+    backend.on(attempt="Done.", review=["It rounds down.\nno", "yes"])
+    gateway = await start(tmp_path, **REVIEWED)
+    history = [user("Round the fees."), *used("bash", command="sed -i s/a/b/ fees.py")]
+    assert (await gateway.chat(history, tools=[BASH])).reason == "reviewed"
+    moments = (await gateway.send("GET", "/v1/decisions/latest")).json["trace"]
+    assert [one.get("supports") for one in moments if one["stage"] == "review"] == [False, True]

@@ -242,11 +242,15 @@ async def test_thinking_in_the_text_is_not_translated_as_the_answer(earned, back
 
 
 @pytest.mark.parametrize(
-    "thought", ["<|begin_of_thought|>Let me<|end_of_thought|>", "\n" * 12 + "<think>Let me</think>"]
+    ("format", "say"), [("anthropic_messages", Say(reasoning="Hm.")), ("openai_chat", Say("\n\n"))]
 )
-async def test_a_stream_that_may_be_opening_a_tag_is_not_translated_at_once(
-    earned, backend, thought
-):
+async def test_a_stream_with_nothing_to_show_is_not_trusted(earned, backend, format, say):
+    backend.on(attempt=say)
+    assert (await earned.post(format, question(format) | {"stream": True})).tier == "capable"
+
+
+async def test_a_stream_that_may_be_opening_a_tag_is_not_translated_at_once(earned, backend):
+    thought = "<|begin_of_thought|>Let me<|end_of_thought|>"
     backend.on(attempt=[Say(f"{thought}42", frames=2, then="hang"), f"{thought}42"])
     format = "anthropic_messages"
     result = await earned.post(format, question(format) | {"stream": True})

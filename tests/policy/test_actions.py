@@ -29,7 +29,8 @@ NAMES = {
     run_payroll block_card freezeAccount fund_wallet void_invoice rotate_api_key rent_car
     trigger_workflow createIssue""",
     EDIT: """Edit Write MultiEdit NotebookEdit apply_patch TodoWrite update_plan create_file
-    str_replace_based_edit_tool TaskUpdate transfer_to_billing_agent KillShell ScheduleWakeup""",
+    str_replace_based_edit_tool TaskUpdate transfer_to_billing_agent KillShell ScheduleWakeup
+    search_replace find_replace""",
     READ: """Read get_order order_status message_list search_emails getRefundPolicy calculate
     mcp__delete_service__list_jobs return_policy get_scheduled_transactions issue_read
     code_block block_info fund_details run_tests execute_query""",
@@ -124,6 +125,9 @@ def test_commands(script):
     [
         (call("op7"), "Sends a payment to a vendor.", ACT),
         (call("op7"), "Use this tool to cancel an order.", ACT),
+        (call("check_out"), "Pay for the cart.", ACT),
+        (call("list_item"), "Publishes a listing.", ACT),
+        (call("search"), "Sends a query to the index.", READ),
         (call("op7"), "Returns the orders that can be deleted.", READ),
         (shell("ls"), "Executes a command. It can permanently delete files.", READ),
         (shell("sed -i s/a/b/ x"), "", EDIT),

@@ -6,7 +6,8 @@ from typing import Self
 
 from vouchgate.backends.http import Response
 from vouchgate.backends.streams import wait_for_content, whole_frames
-from vouchgate.conversation.reply import Reply, Stop, assemble
+from vouchgate.conversation.messages import Reasoning
+from vouchgate.conversation.reply import Delta, Event, Reply, Stop, assemble
 from vouchgate.conversation.thinking import may_begin_thinking
 from vouchgate.errors import BackendError
 from vouchgate.wire import sse
@@ -23,11 +24,17 @@ class Relay:
         self._frames = whole_frames(response, wire)
 
     @classmethod
-    async def begun(cls, response: Response, wire: Format) -> Self:
-        """Once it has some content. Raises `BackendError`."""
+    async def begun(cls, response: Response, wire: Format, *, shows_reasoning: bool) -> Self:
+        """Once it has something for the client to see, or has ended. Raises `BackendError`."""
+
+        def is_seen(event: Event) -> bool:
+            if type(event) is not Delta:
+                return True
+            return bool(event.text.strip()) and (shows_reasoning or event.kind is not Reasoning)
+
         relay = cls(response, wire)
         try:
-            relay.blocks = await wait_for_content(relay._frames, wire)
+            relay.blocks = await wait_for_content(relay._frames, wire, is_seen)
         except BaseException as error:
             if isinstance(error, BackendError):
                 response.fail(error)

@@ -1,12 +1,13 @@
 """Read an upstream stream to its last event."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import suppress
 from time import monotonic
 
 from vouchgate.backends.http import Response
 from vouchgate.backends.pace import Pace
+from vouchgate.conversation.reply import Event
 from vouchgate.errors import BackendError, Fault
 from vouchgate.wire import sse
 from vouchgate.wire.faults import may_report_error, read_error
@@ -64,19 +65,21 @@ def _no_stream(response: Response, body: bytes) -> BackendError:
     return BackendError(Fault.MALFORMED, f"{message}.")
 
 
-async def wait_for_content(blocks: AsyncIterator[bytes], wire: Format) -> AsyncIterator[bytes]:
+async def wait_for_content(
+    blocks: AsyncIterator[bytes], wire: Format, counts: Callable[[Event], bool] = lambda event: True
+) -> AsyncIterator[bytes]:
     """The same stream, once it has some content. An error before that is raised here.
 
     Providers open a stream first, and only then report that they are overloaded.
     """
-    start, decoder = b"", wire.stream_decoder()
+    start, decoder = bytearray(), wire.stream_decoder()
     async for block in blocks:
         start += block
-        if any(map(decoder.feed, sse.frames(block))):
+        if any(counts(event) for frame in sse.frames(block) for event in decoder.feed(frame)):
             break
 
     async def whole() -> AsyncIterator[bytes]:
-        yield start
+        yield bytes(start)
         async for block in blocks:
             yield block
 

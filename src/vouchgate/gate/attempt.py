@@ -163,7 +163,8 @@ class Attempt:
 
     async def begin(self, model: Model) -> Relay:
         response, _ = await model.open_attempt(await self._fitted(model), relayed=True)
-        return await Relay.begun(response, model.wire)
+        shows_reasoning = self._trace.incoming.wire in (CHAT, model.wire)
+        return await Relay.begun(response, model.wire, shows_reasoning=shows_reasoning)
 
     async def _fitted(self, model: Model) -> Request:
         window, limit = await model.window(), self._request.max_tokens or model.default_limit

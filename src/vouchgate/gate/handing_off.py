@@ -29,7 +29,7 @@ async def hand_off(journey: Journey, reason: Reason) -> None:
     """Hold the turn for the capable tier, and apply its note or digest, planned once."""
     trace, memory, started = journey.trace, journey.memory, journey.trace.now()
     assert memory
-    if reason is Reason.UNVERIFIED_ACTION and not memory.follows_a_taken_step:
+    if takes_one_step(journey, reason):
         await memory.note_taken_step()
         trace.add("handoff", "this step alone", started)
     elif reason not in _SET_NO_HOLD:
@@ -42,6 +42,11 @@ async def hand_off(journey: Journey, reason: Reason) -> None:
         trace.add("handoff", trace.handoff, started)
     if _rates(journey) and reason is not Reason.KILL_SWITCH:
         await memory.prompt_cache().note(_sent_unchanged(journey))
+
+
+def takes_one_step(journey: Journey, reason: Reason) -> bool:
+    memory = journey.memory
+    return reason is Reason.UNVERIFIED_ACTION and bool(memory and not memory.follows_a_taken_step)
 
 
 async def plan_handoff(journey: Journey, claim: str) -> Rewrite | None:

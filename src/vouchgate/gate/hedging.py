@@ -3,7 +3,7 @@
 import asyncio
 
 from vouchgate.gate.delivery import Delivery
-from vouchgate.gate.handing_off import apply_rewrite, plan_handoff
+from vouchgate.gate.handing_off import apply_rewrite, plan_handoff, takes_one_step
 from vouchgate.gate.journey import Journey
 from vouchgate.gate.stages import conclude, first_reason
 from vouchgate.policy.reasons import Reason, Tier
@@ -23,7 +23,9 @@ async def decide_with_hedge(journey: Journey, delivery: Delivery, seconds: float
     finally:
         if deciding.cancel():
             await asyncio.wait([deciding])
-    if journey.trace.tier_for(reason) is Tier.LOCAL and journey.memory:
+    # The hedge was told that it takes the turn over.
+    is_misled = journey.trace.rewrite and takes_one_step(journey, reason)
+    if (is_misled or journey.trace.tier_for(reason) is Tier.LOCAL) and journey.memory:
         await delivery.call_off()
         apply_rewrite(journey, None)
     await conclude(journey, reason)

@@ -18,8 +18,9 @@ _HEDGE = re.compile(
 )
 _REFUSAL = re.compile(
     rf"{_I} (?:really )?(?:can(?:no|')t|won't|(?:not |un)able to|will not|must decline)"
-    r"(?: (?:help(?! but)|assist|provide|answer|comply|do|fulfill?|give|share|access|browse|tell"
-    r"|determine|say|generate|create|write|continue|discuss|offer|verify|be of|be able)\b|[.,]| this)"
+    r"(?: (?:help(?! but)|assist|provide|answer|comply|do|fulfill?|give|share|access|browse"
+    r"|tell|determine|say|generate|create|write|continue|discuss|offer|verify|be of|be able)\b"
+    r"|[.,]| this)"
     rf"|{_I} have no idea|{_I} could(?: not|n't) find th\w+ (?:information|answer)"
     r"|\bnot something i can\b"
     rf"|{_I} (?:do not|don't) (?:know|have (?:\w+ ){{0,2}}(?:access|information|data|ability))"

@@ -74,6 +74,9 @@ def named_effect(name: str, namespace: str = "", opening: str = "") -> Effect | 
     effect = verb_effect(words, around)
     if effect is None:
         return _described_effect(sentence)
+    # As `check_out` may "pay for the cart". Any search may be said to send a query.
+    if effect is Effect.READ and _opening_verb(_described(sentence)) in _ACTS - {"send"}:
+        return Effect.CONSEQUENTIAL
     if effect is Effect.CONSEQUENTIAL and _stays_inside(words, around, sentence):
         return Effect.EDIT
     return effect
@@ -89,6 +92,8 @@ def verb_effect(words: Sequence[str], around: Sequence[str] = ()) -> Effect | No
         joined = next((i for i, word in enumerate(later) if word in ("and", "or", "then")), None)
         if joined is not None:  # `find_and_delete`
             return verb_effect(later[joined + 1 :][:8], around) or Effect.READ
+        if "replace" in later[:1]:
+            return Effect.EDIT
         acts = verb in ("check", "query", "list") and later and later[-1] in _ACTS
         return Effect.CONSEQUENTIAL if acts else Effect.READ
     if verb in _ACTS_OR_THINGS or verb in ("issue", "process", "place", "change"):
@@ -117,16 +122,26 @@ def _stays_inside(words: list[str], around: list[str], sentence: str) -> bool:
     return to_user or bool(_INTERNAL.intersection(words + around) or _PEER.search(sentence))
 
 
-def _described_effect(sentence: str) -> Effect | None:
-    """Only the verb that opens a description counts: the rest may mention anything."""
+def _described(sentence: str) -> list[str]:
     words = name_words(sentence)
     for lead in ("use", "this", "a", "tool", "function", "is", "used", "to", "will"):
         words = words[words[:1] == [lead] :]
+    return words
+
+
+def _opening_verb(words: list[str]) -> str | None:
+    first = "".join(words[:1])
+    return next((verb for verb in (first, first[:-1], first[:-2]) if verb in _VERBS), None)
+
+
+def _described_effect(sentence: str) -> Effect | None:
+    """Only the verb that opens a description counts: the rest may mention anything."""
+    words = _described(sentence)
     if not words or words[0].startswith(("run", "exec", "launch", "perform", "start")):
         return None
     if words[0] in ("returns", "return"):
         return Effect.READ
-    verb = next((v for v in (words[0], words[0][:-1], words[0][:-2]) if v in _VERBS), None)
+    verb = _opening_verb(words)
     if verb in _READS:
         return Effect.READ
     if verb is None:

@@ -39,14 +39,13 @@ class Piece(Struct, frozen=True):
 def timeline(row: Row, found: Findings) -> list[Moment]:
     """What a call found is shown as the result of that call, not as an entry of its own."""
     calls = [_of_call(call) for call in row.calls]
-    last_calls = {moment.stage: moment for moment in calls}
     entries, others = entries_of(row, found), []
     skipped = {entry.stage for entry in entries if entry.skipped}
     for entry in entries:
         moment = _of_entry(entry, found)
         if entry.skipped:
             others.append(moment)
-        elif call := last_calls.get(entry.stage):
+        elif call := _call_behind(entry, calls):
             if call.result == OK:
                 call.result, call.supports = moment.result, moment.supports
         elif entry.value is not None or entry.stage not in skipped:
@@ -76,6 +75,13 @@ def pieces(row: Row, found: Findings) -> Iterator[Piece]:
             continue  # a check with nothing to check, or a request that ended first
         supports = source.supports(value, found.rule)
         yield Piece(source.name, source.question, result, supports, added.get(name))
+
+
+def _call_behind(entry: Entry, calls: list[Moment]) -> Moment | None:
+    """A stage may run twice, as after a revision, and each time its last call counts."""
+    own = [call for call in calls if call.stage == entry.stage]
+    ended = math.inf if entry.started is None else entry.started + entry.seconds
+    return next(reversed([call for call in own if (call.start_seconds or 0) <= ended] or own), None)
 
 
 def _of_call(call: Call) -> Moment:
