@@ -55,11 +55,27 @@ def test_identifiers(arguments, missing):
         ("Ann \\u003cann@example.com\\u003e", "ann@example.com"),
         ("?user=ann%40example.com", "ann@example.com"),
         ("\x1b[33mabc1234\x1b[m", "abc1234"),
+        ("the APP-12-related ones", "APP-12"),
+        ("order ORD-5678. 2 items", "5678"),
     ],
 )
 def test_an_identifier_is_found_however_it_was_written(told, identifier):
     call = ToolCall("1", "act", json.dumps({"id": identifier}))
     assert ungrounded(call, Request((say("user", told),))) == []
+
+
+@pytest.mark.parametrize(
+    ("told", "identifier"),
+    [
+        ("ORD-2024-0012", "ORD-2024"),
+        ("550e8400-e29b-41d4-a716-446655440000", "550e8400-e29b"),
+        ("It costs 12.50", "12"),
+        ("415-555-0132", "415555"),
+    ],
+)
+def test_the_start_of_an_identifier_was_not_told(told, identifier):
+    call = ToolCall("1", "act", json.dumps({"id": identifier}))
+    assert ungrounded(call, Request((say("user", told),))) == [identifier]
 
 
 def test_a_result_that_the_client_appends_to_the_reply_is_told():

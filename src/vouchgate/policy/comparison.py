@@ -52,7 +52,7 @@ def same_answer(attempt: str, reference: str) -> bool | None:
 def agree_without_bias(task: str, attempt: Reply, reference: Reply) -> bool | None:
     """For learning. None also for the same prose, or every label from prose would be good."""
     if results := _results(task, attempt.text, reference.text):
-        return results[0] == results[1] or (False if _are_other_amounts(*results) else None)
+        return results[0] == results[1] or (False if are_other_amounts(*results) else None)
     text = reference.text.strip()
     is_bare = (
         any(_bare(text) in choices for choices in _CHOICES) or in_digits(_bare(text)) is not None
@@ -68,7 +68,7 @@ def results_differ(task: str, attempt: str, reference: str) -> bool:
     nothing, as the words around it may differ.
     """
     results = _results(task, attempt, reference)
-    return results is not None and _are_other_amounts(*results)
+    return results is not None and are_other_amounts(*results)
 
 
 def _results(task: str, attempt: str, reference: str) -> tuple[Fraction, Fraction] | None:
@@ -84,7 +84,7 @@ def _results(task: str, attempt: str, reference: str) -> tuple[Fraction, Fractio
     return None if ours is None or theirs is None else (ours, theirs)
 
 
-def _are_other_amounts(ours: Fraction, theirs: Fraction) -> bool:
+def are_other_amounts(ours: Fraction, theirs: Fraction) -> bool:
     is_one = any(ours == theirs * ratio or theirs == ours * ratio for ratio in _UNIT_RATIOS)
     return _are_apart(ours, theirs) and not is_one
 

@@ -2,13 +2,13 @@
 
 import re
 from fractions import Fraction
-from itertools import permutations
+from itertools import permutations, product
 from typing import NamedTuple
 
 from vouchgate.conversation.numerals import numbers_in
 from vouchgate.conversation.reply import Reply, Stop
 from vouchgate.policy.common_words import BY_LANGUAGE
-from vouchgate.policy.comparison import CALCULATION, SENTENCE_BREAK, agree
+from vouchgate.policy.comparison import CALCULATION, SENTENCE_BREAK, agree, are_other_amounts
 from vouchgate.policy.matching import marked_answer, plain_words
 
 _SHORT = 160  # characters
@@ -17,6 +17,8 @@ _EMPTY = BY_LANGUAGE["English"] | {"answer", "final", "result", "therefore", "th
 _NEGATION = re.compile(r"\b(?:not?|never|cannot)\b|n['\u2019]t\b", re.IGNORECASE)
 _SYMBOL = re.compile(r"[<>≤≥^√]")
 _NAME = re.compile(r"\b[A-Z]\w*(?: [A-Z]\w*)+")
+_ACRONYM = re.compile(r"\b([A-Z])\.?([A-Z])[A-Z.]{0,6}\b")
+_INITIAL = re.compile(r"\b[A-Z](?=[a-z])")
 _YES_OR_NO = re.compile(r"\W{0,4}(yes|no)(?:[,.!:*]|\Z)", re.IGNORECASE)
 
 
@@ -41,7 +43,8 @@ def same_final_answer(task: str, first: Reply, second: Reply) -> bool | None:
     if not all(endings) or len({bool(_NEGATION.search(ending)) for ending in endings}) > 1:
         return None
     same = _same_terms(_terms(task := task[-_ENDING:]), *map(_terms, endings))
-    return None if same and _may_differ(task, *endings) else same
+    is_open = _may_differ(task, *endings) if same else _may_be_shortened(*endings)
+    return None if is_open else same
 
 
 def final_answer(reply: Reply) -> str:
@@ -61,11 +64,12 @@ def _terms(text: str) -> _Terms:
 
 def _same_terms(given: _Terms, ours: _Terms, theirs: _Terms) -> bool | None:
     """Both repeat the task's own terms, so what they add to those is compared first."""
-    numbers = [{*terms.numbers} - {*given.numbers} or {*terms.numbers} for terms in (ours, theirs)]
-    if None in numbers[0] | numbers[1]:
+    added = [{*terms.numbers} - {*given.numbers} or {*terms.numbers} for terms in (ours, theirs)]
+    if (numbers := [{one for one in some if one is not None} for some in added]) != added:
         return None
     if all(numbers) and numbers[0] != numbers[1]:
-        return False if numbers[0].isdisjoint(numbers[1]) else None
+        pairs = product(*numbers)  # 2 hours are 120 minutes
+        return False if all(are_other_amounts(*pair) for pair in pairs) else None
     first, second = ours.beyond(given), theirs.beyond(given)
     if is_a_choice := not (first and second):
         first, second = ours.beyond(), theirs.beyond()
@@ -77,6 +81,15 @@ def _same_terms(given: _Terms, ours: _Terms, theirs: _Terms) -> bool | None:
     shorter, longer = sorted((first, second), key=len)
     shared = longer if is_a_choice else [term for term in longer if term in shorter]
     return shared == shorter or None
+
+
+def _may_be_shortened(ours: str, theirs: str) -> bool:
+    """As "NYC" is, from "New York City"."""
+    return any(
+        "".join(opening) in "".join(_INITIAL.findall(other))
+        for one, other in permutations((ours, theirs))
+        for opening in _ACRONYM.findall(one)
+    )
 
 
 def _may_differ(task: str, ours: str, theirs: str) -> bool:

@@ -42,6 +42,7 @@ _BLANK_ESCAPE = re.compile(r"\\(?:[nrt]|u001b\[[\d;]*+m)")
 _CHARACTER_ESCAPE = re.compile(r"\\u([\da-f]{4})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*+m")
 _GAP = r"[ ().-]{0,2}"
+_NO_MORE = r"(?!-\w{0,12}\d|\.\d)"  # `A-12` is only the start of `A-12-3`, and `12` of `12.50`
 _MAX_SEARCHES = 200
 
 
@@ -159,16 +160,15 @@ def _appears(identifier: str, told: str) -> bool:
         )
     if "@" in text:
         return text in told and _is_token(re.escape(text), told, r"(?<![\w.+-])")
-    if text in told and _is_token(re.escape(text), told):
+    if text in told and _is_token(re.escape(text) + _NO_MORE, told):
         return True
     bare = re.sub(r"[ ().+-]", "", text)
     if not 7 <= len(bare) <= 40:
         return False
     # A phone number may have been given without its country's code.
     forms = [bare[skip:] for skip in range(4 if text[0] == "+" and len(bare) > 9 else 1)]
-    return any(
-        _is_token("0?" * (form != bare) + _GAP.join(map(re.escape, form)), told) for form in forms
-    )
+    patterns = ("0?" * (form != bare) + _GAP.join(map(re.escape, form)) for form in forms)
+    return any(_is_token(pattern + _NO_MORE, told) for pattern in patterns)
 
 
 def _is_token(pattern: str, told: str, before: str = r"(?<!\w)") -> bool:
