@@ -56,6 +56,7 @@ def test_identifiers(arguments, missing):
         ("?user=ann%40example.com", "ann@example.com"),
         ("\x1b[33mabc1234\x1b[m", "abc1234"),
         ("the APP-12-related ones", "APP-12"),
+        ("user_id 81.0", "81"),
         ("order ORD-5678. 2 items", "5678"),
     ],
 )

@@ -42,7 +42,7 @@ _BLANK_ESCAPE = re.compile(r"\\(?:[nrt]|u001b\[[\d;]*+m)")
 _CHARACTER_ESCAPE = re.compile(r"\\u([\da-f]{4})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*+m")
 _GAP = r"[ ().-]{0,2}"
-_NO_MORE = r"(?!-\w{0,12}\d|\.\d)"  # `A-12` is only the start of `A-12-3`, and `12` of `12.50`
+_NO_MORE = r"(?!-\w{0,12}\d|\.0?[1-9])"  # `A-12` only begins `A-12-3`, as `12` does `12.50`
 _MAX_SEARCHES = 200
 
 
