@@ -26,18 +26,10 @@ MODELS = {
     "witness": "ibm-granite/granite-3.3-2b-instruct:Q4_0",
     "capable": "135M",  # `eval` needs one, but the references are what label the answers
 }
-AT_ONCE = 4
+AT_ONCE = 8
 TIMED = 20  # the first questions are asked one at a time, and only their times are kept
-BRIEF = "Answer briefly."
-BARE = (
-    "You are a quiz contestant. Say only the answer: a bare number, a name or a few words. Never"
-    " write a sentence or a calculation. For example: 7. Or: Lima."
-)
-TARGETS = {
-    "local": f'system_prompt = "{BRIEF}"\nextra_body = {{ temperature = 0 }}',
-    "witness": f'system_prompt = "{BARE}"\nextra_body = {{ temperature = 0, n_predict = 16 }}',
-    "capable": "extra_body = { n_predict = 1 }",
-}
+BRIEF = 'system_prompt = "Answer briefly."\nextra_body = { temperature = 0 }'
+TARGETS = {"local": BRIEF, "witness": BRIEF, "capable": "extra_body = { n_predict = 1 }"}
 ROUTE = f"""
 [routes.gate]
 id = "gate"
