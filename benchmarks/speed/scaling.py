@@ -31,6 +31,7 @@ HOSTILE = (
     *("<", "< ", "<system-reminder>", "</system-reminder>", "<skill>a</skill>", "<skill ", "["),
     *('  File "a"\n', "Traceback (most recent call last):\n", "Error: ", "Ran 1 tests in ", "{"),
     *('{"a":', '"exit_code": ', "Wall time: 1\n", "`", "<<A\n", "sed -a ", "open(", "[vouchgate "),
+    *("curl ", "mysql ", "Cookie: a", "auth "),
 )
 _nonces = itertools.count()
 

@@ -44,11 +44,13 @@ ASSIGNED = re.compile(
 )
 # Where a program or a file format takes one, with no `=` after a telling name.
 PASSED = re.compile(
+    r"(?=[-<acCdhiIlmswW])"
     r"(--(?:password|token|api-key|secret) [\"']?(?=[^\s\d]{0,40}\d)|sshpass -p ?[\"']?"
-    r"|mysql[^\n|;]{0,200}? -p[\"']?|curl [^\n|;]{0,200}?(?:-u|--user) [\"']?[\w.@-]{1,64}:"
+    r"|mysql(?:(?!mysql)[^\n|;]){0,200}? -p[\"']?"
+    r"|curl (?:(?!curl )[^\n|;]){0,200}?(?:-u|--user) [\"']?[\w.@-]{1,64}:"
     r"|login \S{1,64} password (?=\S++(?![^\n]))|(?i:identified by|with password) '"
     r"|<(?i:password|secret|api_?key)>|auth[\\\"]{0,2}: ?\\?\"(?=[A-Za-z0-9+/]{16})"
-    r"|[Cc]ookie: [^\n]{0,200}?(?i:sess|sid|auth)\w{0,20}=(?=[\w%.-]{16})"
+    r"|[Cc]ookie: (?:(?!ookie: ).){0,200}?(?i:sess|sid|auth)\w{0,20}=(?=[\w%.-]{16})"
     r"|hooks\.slack\.com/services/|discord\.com/api/webhooks/)[^\s\"'\\<;]{6,}+"
 )
 URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)(?!\d{1,5}/)[^\s\"'<>]{1,200}(?=@)")

@@ -49,7 +49,7 @@ _VERDICT = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _LEADING_LABEL = re.compile(
-    r"[*_(\[\"'`$ ]*(?:(?:option|choice) )?[*_(]*(\w\d?)[*_]*"
+    r"[*_(\[\"'`$ ]*+(?:(?:option|choice) )?[*_(]*+(\w\d?)[*_]*+"
     r"(?:[).:,\]\"`$](?!\d)|'(?!\w)|$|\n| -| is\b|</|です|입니다|选项)",
     re.IGNORECASE,
 )
