@@ -31,18 +31,21 @@ _WRITING_CODE = re.compile(
 
 def arguments_of(call: ToolCall) -> Json | None:
     """Parse the call's arguments. None if they are not a JSON object, or too big a one."""
-    if has_too_many_values(call.arguments):
-        return None
-    try:
-        return load(call.arguments.encode(), Json)
-    except (msgspec.DecodeError, RecursionError):
-        return None
+    return _as_object(call.arguments)
 
 
 def object_in(value: object) -> Json | None:
     """The JSON object that an argument holds as a string, as a request's body may."""
-    is_braced = isinstance(value, str) and value.lstrip().startswith("{")
-    return arguments_of(ToolCall("", "", str(value))) if is_braced else None
+    return _as_object(value) if isinstance(value, str) and value.lstrip().startswith("{") else None
+
+
+def _as_object(text: str) -> Json | None:
+    if has_too_many_values(text):
+        return None
+    try:
+        return load(text.encode(), Json)
+    except (msgspec.DecodeError, RecursionError):
+        return None
 
 
 def canonical_arguments(call: ToolCall) -> Json | str:

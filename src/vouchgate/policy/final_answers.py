@@ -42,8 +42,9 @@ def same_final_answer(task: str, first: Reply, second: Reply) -> bool | None:
     endings = final_answer(first), final_answer(second)
     if not all(endings) or len({bool(_NEGATION.search(ending)) for ending in endings}) > 1:
         return None
-    same = _same_terms(_terms(task := task[-_ENDING:]), *map(_terms, endings))
-    is_open = _may_differ(task, *endings) if same else _may_be_shortened(*endings)
+    given = _terms(task[-_ENDING:])
+    same = _same_terms(given, *map(_terms, endings))
+    is_open = _may_differ(given, *endings) if same else _may_be_shortened(*endings)
     return None if is_open else same
 
 
@@ -92,7 +93,7 @@ def _may_be_shortened(ours: str, theirs: str) -> bool:
     )
 
 
-def _may_differ(task: str, ours: str, theirs: str) -> bool:
+def _may_differ(given: _Terms, ours: str, theirs: str) -> bool:
     """In their order, in a symbol, or in a name that one goes on with, as in "West Virginia"."""
     first, second = _terms(ours).beyond(), _terms(theirs).beyond()
     if first != second and {*first} == {*second}:
@@ -100,7 +101,7 @@ def _may_differ(task: str, ours: str, theirs: str) -> bool:
     if {*_SYMBOL.findall(ours)} != {*_SYMBOL.findall(theirs)}:
         return True
     for one, other in permutations((ours, theirs)):
-        said, asked = {*_terms(other).words}, {*_terms(task).words}
+        said, asked = {*_terms(other).words}, {*given.words}
         names = ({*_terms(name).words} - asked for name in _NAME.findall(one))
         if any(name & said and name - said for name in names):
             return True

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from itertools import islice
 
+from vouchgate.conversation.call_forms import ARGUMENT_KEYS
 from vouchgate.conversation.request import Tool
 
 # These give a call away even where it names no offered tool, or was cut off.
@@ -20,15 +21,7 @@ _NAMED = re.compile(
     re.IGNORECASE,
 )
 _KEY = re.compile(r"""["']([\w-]{1,64})["']:""")
-_ARGUMENT_KEYS = {
-    "arguments",
-    "parameters",
-    "params",
-    "args",
-    "input",
-    "tool_input",
-    "action_input",
-}
+_ARGUMENT_KEYS = frozenset(ARGUMENT_KEYS)
 _JSON_LINE = re.compile(r"(?:^|[.:`] ?)[ \t]{0,40}+(?:\[\s*+)?\{", re.MULTILINE)
 _INLINE_CODE = re.compile(r"(?<!`)`[^`\n]{1,200}`(?!`)")
 _WORD = re.compile(r"[\w-]+")
