@@ -372,6 +372,13 @@ async def test_a_route_with_a_loss_account_or_fallbacks_is_measured_without_them
     assert [row["reason"] for row in results()] == ["verified", "local_unavailable"]
 
 
+async def test_a_question_with_a_secret_is_left_out(backend):
+    configure(backend, keep_secrets_local=True)
+    save([{"question": one, "answer": 9} for one in ("DB_PASSWORD=correcthorse?", "8 + 1?")])
+    assert "must stay local: 1" in (await evaluate()).output
+    assert [call for call in backend.calls if "correcthorse" in call.text] == []
+
+
 async def test_what_must_stay_local_is_left_out_and_stops_nothing(backend):
     configure(backend, keep_local=["ACME"])
     kept = [{"question": f"What is {n} + 1 at ACME?", "answer": n + 1} for n in range(6)]

@@ -36,6 +36,14 @@ async def test_a_chat_that_will_bring_its_history_back_gets_none(
     assert (DIGEST in sent, NOTE in sent) == (is_digested, True)
 
 
+@pytest.mark.parametrize("compares", [True, False])
+async def test_list_prices_decide_only_where_the_route_says_so(start, backend, compares):
+    listed = {"id": "claude-sonnet-4-5"}
+    agent = Agent(await start(**COMPACTED, cloud=listed, digest_if_cheaper=compares), backend)
+    await agent.escalate([*long_run(), assistant("Done."), *run("a", task="And now?", name="t")])
+    assert (DIGEST in backend.last("serve").text) is not compares
+
+
 @pytest.mark.parametrize(("seconds", "is_digested"), [(10, False), (1000, True)])
 async def test_a_history_that_is_still_cached_is_sent_whole(
     start, backend, monkeypatch, seconds, is_digested

@@ -111,6 +111,16 @@ async def test_a_match_anywhere_keeps_it_local(split, other, fields, stream):
     )
 
 
+@pytest.mark.parametrize("keeps", [True, False])
+async def test_a_secret_stays_local_only_where_the_route_says_so(start, other, keeps, stream):
+    gateway = await start(far={"base_url": f"{other.url}/v1"}, keep_secrets_local=keeps)
+    result = await gateway.chat(f"Why does {KEY} fail?", stream=stream)
+    assert (result.reason, bool(other.calls)) == (
+        ("kept_local", False) if keeps else ("unverified", True)
+    )
+    assert (await gateway.chat("Write to ann@example.com.")).reason == "unverified"
+
+
 async def test_supported_answers_are_verified_and_clean_requests_still_escalate(split, backend):
     gateway = await split()
     assert (await gateway.chat()).reason == "unverified"

@@ -42,6 +42,14 @@ def test_caches_and_long_prompts_cost_what_the_library_says(tokens):
     assert metered(reply, MESSAGES) == pytest.approx(float(theirs.total_price))
 
 
+@pytest.mark.parametrize(("for_an_hour", "cost"), [({"cache_write_1h": 6}, 14), ({}, 12)])
+def test_a_typed_price_may_name_the_one_hour_cache(for_an_hour, cost):
+    price = {"input": 3, "output": 15, "cache_write": 4} | for_an_hour
+    config = parse_config(config_text("http://a", cloud={"price": price}), "a.toml", ENVIRON)
+    written = Usage(3_000_000, 0, cache_write=3_000_000, cache_write_1h=1_000_000)
+    assert cost_of(written, price_of(config, "cloud")) == cost
+
+
 @pytest.mark.parametrize(("named", "priced"), [(CHEAP, CHEAP), ("mine", DEAR), (7, DEAR)])
 def test_the_model_that_served_sets_the_price(named, priced):
     expected = cost_of(Usage(100, 10), listed_price(priced))

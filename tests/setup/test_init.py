@@ -186,6 +186,7 @@ async def test_agents_get_the_handoff_and_a_budget(init, flags, file, deadline, 
     await init(flags | {"agents": True, "deadline_seconds": deadline}, typed=[])
     route = load_config(file).routes["assistant"]
     assert (route.agentic_handoff, route.compact_handoff, route.turn_budget) == (True, True, budget)
+    assert (route.guard_steps, route.review_final, route.digest_if_cheaper) == (True, True, True)
 
 
 @pytest.mark.parametrize(
